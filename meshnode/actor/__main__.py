@@ -15,6 +15,7 @@ import zmq
 from meshnode.actor.device import Device
 from meshnode.plugins import relocated, resolve
 from meshnode.wire import control
+from meshnode.wire.setup import Setup
 
 _PR_SET_PDEATHSIG = 1
 _EVENTS, _READABLE = int(zmq.EVENTS), int(zmq.POLLIN)
@@ -30,7 +31,8 @@ def die_with_parent(parent_pid: int) -> None:
 
 async def serve(contact: dict[str, Any], device: Device) -> None:
     """Answer the coordinator until it ends this process."""
-    loop, stirred = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    failure: asyncio.Future[None] = loop.create_future()
     loop.add_reader(sys.stdin, os._exit, 1)  # the parent's end has closed
     with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.linger = 1000  # a reply still leaves if reading ahead then raises
@@ -39,23 +41,28 @@ async def serve(contact: dict[str, Any], device: Device) -> None:
             setattr(socket, option, value)
         socket.connect(contact["address"])
         socket.send(control.pack(device.ready()))
-        # zmq.asyncio's futures would cost more than a short turn does. The descriptor signals
-        # only changes, so the socket is emptied before each wait.
-        loop.add_reader(socket.fileno(), stirred.set)
-        while True:
-            while int(socket.get(_EVENTS)) & _READABLE:
-                if reply := device.answer(socket.recv()):
-                    socket.send(reply)
-            await stirred.wait()
-            stirred.clear()
+
+        def answer_all() -> None:
+            """The descriptor signals only changes, so the socket must be left empty."""
+            try:
+                while int(socket.get(_EVENTS)) & _READABLE:
+                    if reply := device.answer(socket.recv()):
+                        socket.send(reply)
+            except Exception as error:
+                loop.remove_reader(socket.fileno())
+                failure.set_exception(error)
+
+        # zmq.asyncio's futures would cost more than a short turn does.
+        loop.add_reader(socket.fileno(), answer_all)
+        answer_all()
+        await failure
 
 
 def main() -> None:
     die_with_parent(int(sys.argv[2]))
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stdin:
         contact, packed = next(msgpack.Unpacker(stdin, max_buffer_size=control.MAX_MESSAGE_BYTES))
-    setup = control.unpack(packed)
-    assert isinstance(setup, control.Setup)
+    setup = Setup.unpack(packed)
     relocated.update(contact["files"])
     setup = setup._replace(
         tape=relocated.get(setup.tape or "", setup.tape),

@@ -26,9 +26,10 @@ from meshnode.policies.batteryless.payloads import Draft
 from meshnode.roles.base import Inbox
 from meshnode.roles.wearable import Wearable
 from meshnode.signals.segments import HOP, LENGTH
-from meshnode.wire.control import Grant, Reply, Sense, Setup
+from meshnode.wire.control import Grant, Reply, Sense
 from meshnode.wire.frames import Data, encode
 from meshnode.wire.records import LEDGER, Phase, packer
+from meshnode.wire.setup import Setup
 
 _pack_ledger = packer(LEDGER).pack
 _HEADER_BYTES = len(encode(Data(1 << 30, b"")))
@@ -72,10 +73,12 @@ class BatterylessDevice(Device):
         if grant.phase == Phase.REPORT:  # with no head to elect, it has nothing to report
             listens = capacitor.holds(2 * beacon_nj) and capacitor.pay(beacon_nj)
             self._receive_nj += beacon_nj * listens
-            return Reply(self.role.rank, self.role.slots, {}, {}, asleep=not listens)
-        if grant.phase == Phase.ADOPT and grant.mail:
+            return Reply({}, {}, self.role.rank, self.role.slots, asleep=not listens)
+        if grant.beacon:
             self._transmit_nj += beacon_nj * capacitor.pay(beacon_nj)
-        return super().turn(grant)._replace(asleep=True)  # and stays so, should it hang
+        reply = super().turn(grant)
+        reply.asleep = True  # and stays so, should it hang
+        return reply
 
     def run_window(self, grant: Grant, inbox: Inbox) -> bytes:
         if grant.start != self._next_step:  # after a hang, its samples and its job are stale

@@ -2,9 +2,9 @@
 
 from meshnode.actor.transceiver import Parcel, Transceiver
 from meshnode.roles.base import Outbox
-from meshnode.wire.control import Reply, Setup
+from meshnode.wire.control import Reply
 from meshnode.wire.frames import KIND_OF, encode
-from meshnode.wire.records import Phase
+from meshnode.wire.setup import Setup
 
 
 class Contender(Transceiver):
@@ -18,7 +18,7 @@ class Contender(Transceiver):
 
     @property
     def _contending(self) -> bool:
-        return self._worn and self._grant.phase == Phase.WINDOW
+        return self._worn and self._in_window
 
     def send(self, step: int, frames: Outbox) -> bool | None:
         if not self._contending:
@@ -33,6 +33,6 @@ class Contender(Transceiver):
     def collect(self) -> Reply:
         reply = super().collect()
         if self._contending:
-            reply = reply._replace(offers=(self._booted, self._offers))
+            reply.offers = (self._booted, self._offers)
             self._booted, self._offers = False, []
         return reply

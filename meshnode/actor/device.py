@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-import msgpack
 import numpy as np
 
 from meshnode.actor.transceiver import Transceiver, open_channel
@@ -14,11 +13,13 @@ from meshnode.roles.host import Host
 from meshnode.roles.wearable import Wearable
 from meshnode.samples import MISSING, Samples
 from meshnode.wire import control
-from meshnode.wire.control import Grant, Letter, Ready, Reply, Sense, Setup
-from meshnode.wire.frames import decode
+from meshnode.wire.control import Grant, Ready, Reply, Sense
+from meshnode.wire.frames import Beacon, open_mail
 from meshnode.wire.records import MARKS, NOBODY, FaultKind, Phase, packer
+from meshnode.wire.setup import Setup
 
 _pack_mark = packer(MARKS).pack
+_MEMBER, _ADOPT, _WINDOW = Rank.MEMBER, Phase.ADOPT, Phase.WINDOW  # an enum's lookup is slow
 
 
 class Device:
@@ -68,33 +69,29 @@ class Device:
     def turn(self, grant: Grant) -> Reply:
         """Take a turn in an exchange, or run a window."""
         role, transceiver = self.role, self.transceiver
-        transceiver.tune(grant, by_member=role.rank == Rank.MEMBER)
-        inbox = self.inbox(grant)
-        cycles, saved = b"", None
-        if grant.phase == Phase.WINDOW:
-            cycles, saved = self.run_window(grant, inbox), role.save()
+        if grant.beacon:
+            [(_, _, beacon)] = open_mail(grant.beacon)
+            assert isinstance(role, Wearable) and isinstance(beacon, Beacon)
+            role.adopt(beacon)
+        transceiver.tune(grant, role.rank == _MEMBER)
+        inbox = open_mail(grant.mail) if grant.mail else ()
+        if grant.phase == _WINDOW:
+            cycles = self.run_window(grant, inbox)
+            reply = transceiver.collect()
+            reply.cycles, reply.saved = cycles, role.save()
+            if self._marks:  # one that was made while sensing ahead waits for its own window
+                role.records["marks"] += b"".join(r for at, r in self._marks if at < grant.stop)
+                self._marks = [mark for mark in self._marks if mark[0] >= grant.stop]
         else:
-            transceiver.send(
-                grant.start, role.exchange(grant.phase, grant.start, grant.level_nj, inbox)
-            )
-        reply = transceiver.collect()
-        records = {**reply.records, **{name: bytes(rows) for name, rows in role.records.items()}}
+            if grant.phase != _ADOPT:
+                transceiver.send(grant.start, role.exchange(grant.start, grant.level_nj, inbox))
+            reply = transceiver.collect()
+            reply.heads = role.heads
+        for name, rows in role.records.items():
+            reply.records[name] = bytes(rows)
         role.records.clear()
-        if self._marks and grant.phase == Phase.WINDOW:
-            # A mark made while sensing ahead waits for its own window.
-            records["marks"] = b"".join(row for step, row in self._marks if step < grant.stop)
-            self._marks = [mark for mark in self._marks if mark[0] >= grant.stop]
-        return reply._replace(
-            rank=role.rank, slots=role.slots, records=records, cycles=cycles, saved=saved
-        )
-
-    def inbox(self, grant: Grant) -> Inbox:
-        """The frames that arrived, in order, with duplicates dropped."""
-        letters: list[Letter] = []
-        for bundle in grant.mail:
-            letters += msgpack.unpackb(bundle, use_list=False)
-        letters.sort()
-        return [(letter[0], letter[1], decode(letter[4])) for letter in dict.fromkeys(letters)]
+        reply.rank, reply.slots = role.rank, role.slots
+        return reply
 
     def run_window(self, grant: Grant, inbox: Inbox) -> bytes:
         """Run the steps, and return the cycles that each took."""

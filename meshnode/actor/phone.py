@@ -16,8 +16,9 @@ from meshnode.actor.device import Device
 from meshnode.actor.outbox import Outbox
 from meshnode.policies.base import NO_DECISION, Policy
 from meshnode.policies.raw import Raw, Relay
-from meshnode.wire.control import Grant, Reply, Setup
+from meshnode.wire.control import Grant, Reply
 from meshnode.wire.records import DELIVERIES, NOBODY, Phase
+from meshnode.wire.setup import Setup
 
 MARKS = ("feedback", "long_sitting", "upload_failed")
 
@@ -51,7 +52,8 @@ class Phone(Device):
         reply = super().turn(grant)
         if self._client:
             self._outbox.add(self._accepted(reply))  # on disk before the reply commits them
-        return reply._replace(extra=self._error)
+        reply.extra = self._error
+        return reply
 
     def _build_policy(self, wearer: int, me: int | None) -> Policy:
         policy = super()._build_policy(wearer, me)

@@ -6,8 +6,9 @@ from meshnode.actor.transceiver import BODY, Logbook, Parcel, Transceiver
 from meshnode.physics.link import Passage
 from meshnode.physics.radio import Radio
 from meshnode.policies.batteryless.payloads import Draft, finish
-from meshnode.wire.control import Reply, Setup
+from meshnode.wire.control import Reply
 from meshnode.wire.frames import Data, encode
+from meshnode.wire.setup import Setup
 
 
 class _HeldLogbook(Logbook):
@@ -27,6 +28,7 @@ class _HeldLogbook(Logbook):
             step, parcel, radio, offset_us, passage = entry
             filled = parcel._replace(data=encode(Data(step, payload)))
             super().enter(step, filled, radio, offset_us, passage)
+        self.held.clear()
 
 
 class RationedTransceiver(Transceiver):
@@ -55,6 +57,5 @@ class RationedTransceiver(Transceiver):
 
     def collect(self) -> Reply:
         self._logbook.release(finish(self._payloads))
-        reply = super().collect()
-        self._logbook, self._payloads = _HeldLogbook(self.setup.number), []
-        return reply
+        self._payloads = []
+        return super().collect()

@@ -5,6 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Raw
+
 from meshnode.fate import Fate
 from meshnode.physics.channels.base import Channel, Path
 from meshnode.physics.draws import Draws
@@ -12,9 +14,10 @@ from meshnode.physics.link import CLEAR, Condition, Link, Passage
 from meshnode.physics.radio import Radio
 from meshnode.plugins import find
 from meshnode.roles.base import Outbox
-from meshnode.wire.control import Grant, Letter, Reply, Setup, pack_value
+from meshnode.wire.control import Conditions, Grant, Reply, pack
 from meshnode.wire.frames import KIND_OF, encode
 from meshnode.wire.records import FRAMES, LOSSES, Phase, packer
+from meshnode.wire.setup import Setup
 
 BODY, UPLINK = 0, 1
 """The network's two radios: the one that wearables have, and the one from sink to phone."""
@@ -71,7 +74,7 @@ class Logbook:
         self._number = number
         self._frames = bytearray()
         self._losses = bytearray()
-        self._mail: defaultdict[int, list[Letter]] = defaultdict(list)
+        self._mail: defaultdict[int, list[tuple[int, int, int, int, Raw]]] = defaultdict(list)
 
     @classmethod
     def unsent(cls, setup: Setup, number: int, step: int, queue: Iterable[Parcel]) -> bytes:
@@ -91,7 +94,8 @@ class Logbook:
             zlib.crc32(data), radio, offset_us, *passage,
         )  # fmt: skip
         if passage.copies:
-            self._mail[to] += ((step, self._number, made_step, serial, data),) * passage.copies
+            letter = (step, self._number, made_step, serial, Raw(data))
+            self._mail[to] += (letter,) * passage.copies
 
     def enter_losses(
         self, step: int, parcel: Parcel, losses: Sequence[tuple[int, int, int]]
@@ -99,10 +103,16 @@ class Logbook:
         for loss in losses:
             self._losses += _pack_loss(step, self._number, parcel.made_step, parcel.serial, *loss)
 
-    def close(self) -> tuple[dict[int, bytes], dict[str, bytes]]:
-        """The mail by receiver, and the rows by table."""
-        mail = {to: pack_value(letters) for to, letters in self._mail.items()}
-        return mail, {"frames": bytes(self._frames), "losses": bytes(self._losses)}
+    def hand_over(self, reply: Reply) -> Reply:
+        """Move the mail and the rows into `reply`."""
+        if self._frames:
+            reply.records["frames"], self._frames = bytes(self._frames), bytearray()
+            while self._mail:
+                to, letters = self._mail.popitem()
+                reply.mail[to] = pack(letters)
+        if self._losses:
+            reply.records["losses"], self._losses = bytes(self._losses), bytearray()
+        return reply
 
 
 class Transceiver:
@@ -112,26 +122,29 @@ class Transceiver:
         self._logbook = Logbook(setup.number)
         self._routes: dict[int, tuple[Link, int, int]] = {}
         self._slots_us: Sequence[tuple[int, int]] = setup.air["slots_us"]
+        self._activities: dict[int, memoryview] = {}
+        self._conditions: Conditions = {}
         self._step = -1
         self._serial = 0
         self._used_us = [0, 0]
 
     def tune(self, grant: Grant, by_member: bool) -> None:
         """Take up the state of the air for one turn."""
-        self._grant, self._start = grant, grant.start
-        self._queues = grant.phase == Phase.WINDOW  # nobody waits for a late report or beacon
+        self._start = grant.start
+        self._in_window = grant.phase == Phase.WINDOW
         self._by_member = by_member
-        self._activities = {
-            wearer: memoryview(data).cast("h") for wearer, data in grant.activities.items()
-        }
-        for to, (link, _, _) in self._routes.items():
-            link.condition = self._condition(to)
+        for wearer, data in grant.activities.items():
+            self._activities[wearer] = memoryview(data).cast("h")
+        if grant.conditions != self._conditions:
+            self._conditions = grant.conditions
+            for to, (link, _, _) in self._routes.items():
+                link.condition = self._condition(to)
 
     def send(self, step: int, frames: Outbox) -> bool | None:
         """Send the queue and then `frames`; return whether all of `frames` were acknowledged."""
         if step != self._step:
             self._step, self._serial, self._used_us = step, 0, [0, 0]
-        queue, queues = self.queue, self._queues
+        queue, queues = self.queue, self._in_window  # nobody waits for a late report or beacon
         while queue and queues and self._transmit(step, queue[0]) is not None:
             queue.popleft()
         acked = True if frames else None
@@ -151,12 +164,10 @@ class Transceiver:
 
     def collect(self) -> Reply:
         """The radio's part of the reply to this turn."""
-        mail, records = self._logbook.close()
-        self._logbook = Logbook(self.setup.number)
-        if not self.queue:
-            return Reply(0, 0, mail, records)
-        queued = Logbook.unsent(self.setup, self.setup.number, self._step, self.queue)
-        return Reply(0, 0, mail, records, queued=queued)
+        reply = self._logbook.hand_over(Reply({}, {}))
+        if self.queue:
+            reply.queued = Logbook.unsent(self.setup, self.setup.number, self._step, self.queue)
+        return reply
 
     def _transmit(self, step: int, parcel: Parcel) -> bool | None:
         """Whether the frame was acknowledged, or None if the slot has no room left for it."""
@@ -182,7 +193,7 @@ class Transceiver:
         self._logbook.enter(step, parcel, radio, 0, Passage(fate))
 
     def _condition(self, to: int) -> Condition:
-        fields = self._grant.conditions.get(to)
+        fields = self._conditions.get(to)
         return Condition._make(fields) if fields else CLEAR
 
     def _open(self, to: int) -> tuple[Link, int, int]:

@@ -11,6 +11,7 @@ from meshnode.coordinator.world import NodeState
 from meshnode.errors import InputError
 from meshnode.physics.meter import Integers, Load, Meter
 from meshnode.samples import sensor_of
+from meshnode.wire.control import Reply
 from meshnode.wire.records import LEDGER, STATES, Records
 
 
@@ -63,16 +64,17 @@ class Accounts:
         stop: int,
         states: Sequence[NodeState],
         frames: Records,
-        cycles: Mapping[int, bytes],
-        own_rows: Records,
-    ) -> Records:
+        replies: Mapping[int, Reply],
+        own_rows: Sequence[bytes],
+    ) -> bytes:
         """Charge a window, and return its ledger: one row for each step and node."""
         shape = (stop - start, len(states))
         powered = np.array([state.powered for state in states])
         powered[: len(self._own_supply)] = False
         spent_cycles = np.zeros(shape, np.int64)
-        for node, data in cycles.items():
-            spent_cycles[:, node] = np.frombuffer(data, np.int64)
+        for node, reply in replies.items():
+            if reply.cycles:
+                spent_cycles[:, node] = np.frombuffer(reply.cycles, np.int64)
         transmit_us, listen_us = self._radio_times(start, shape, states, frames)
         transmit_us[..., : len(self._own_supply)] = 0  # nodes that harvest keep their own books
         charges_nj = self._meter.charge(powered, spent_cycles, transmit_us, listen_us)
@@ -88,12 +90,14 @@ class Accounts:
             ) + self._leak_nj * powered
             spent_nj += ledger["wasted_nj"]
         ledger["level_nj"] = self.level_nj - np.cumsum(spent_nj, axis=0) * self.on_battery
-        ledger[own_rows["step"] - start, own_rows["node"]] = own_rows
+        if own_rows:
+            own = np.frombuffer(b"".join(own_rows), LEDGER)
+            ledger[own["step"] - start, own["node"]] = own
         if any(self._drained_nj):
             ledger["wasted_nj"][0] += self._drained_nj
             self._drained_nj = [0] * len(states)
         self.level_nj = ledger["level_nj"][-1].tolist()
-        return ledger.ravel()
+        return ledger.tobytes()
 
     def _radio_times(
         self, start: int, shape: tuple[int, int], states: Sequence[NodeState], frames: Records

@@ -14,8 +14,9 @@ from meshnode.coordinator.world import Health, World
 from meshnode.errors import RunError
 from meshnode.fate import Fate
 from meshnode.journal.writer import Journal
-from meshnode.wire.control import Ready, Setup
+from meshnode.wire.control import Ready
 from meshnode.wire.records import FAULTS, FRAMES, FaultKind, Phase, packer
+from meshnode.wire.setup import Setup
 
 _pack_fault = packer(FAULTS).pack
 
@@ -92,6 +93,7 @@ class Crew:
         details: Mapping[str, Any] | None = None,
     ) -> None:
         """Journal a fault. `number` ties the rows of one order, and of its undoing, together."""
+        self.world.changed()
         self.records["faults"].append(_pack_fault(step, node, kind, number, phase, planned, amount))
         name = self.names[node] if node < len(self.names) else None
         self.journal.event(

@@ -12,6 +12,7 @@ import zmq
 
 from meshnode.coordinator.processes import Process
 from meshnode.wire import control
+from meshnode.wire.setup import Setup
 
 if TYPE_CHECKING:
     from meshnode.coordinator.hosts.remote import Hosts, RemoteProcess
@@ -45,7 +46,7 @@ class Fleet:
         self._hosts = hosts
         hosts.open(self._socket, interrupted)
 
-    def start(self, setups: Sequence[control.Setup]) -> None:
+    def start(self, setups: Sequence[Setup]) -> None:
         """Start actors, each of which will send `Ready`."""
         for setup in setups:
             name = setup.places[setup.number].name
@@ -63,7 +64,7 @@ class Fleet:
             identity = b"a" + secrets.token_bytes(16)
             self._identities[setup.number], self._numbers[identity] = identity, setup.number
             contact = {"address": self._address, "options": {"routing_id": identity}, "files": {}}
-            self.processes[setup.number].brief(contact, control.pack(setup))
+            self.processes[setup.number].brief(contact, setup.pack())
 
     def send(self, number: int, message: control.Message) -> None:
         with contextlib.suppress(zmq.ZMQError):  # it has gone or is stuck, which `gather` finds
@@ -89,9 +90,11 @@ class Fleet:
                 }
                 waiting -= failures.keys()
                 continue
-            while self._socket.get(_MORE_TO_READ):  # not from an actor
-                self._socket.recv()
-            if (number := self._numbers.get(identity, -1)) in waiting:
+            number = self._numbers.get(identity)
+            if number is None:  # not from a live actor, and so of any length
+                while self._socket.get(_MORE_TO_READ):
+                    self._socket.recv()
+            elif number in waiting:
                 waiting.remove(number)
                 messages[number] = control.unpack(data)
                 idle_s = 0.0

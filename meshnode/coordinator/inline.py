@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from meshnode.actor.device import Device
 from meshnode.plugins import resolve
 from meshnode.wire import control
+from meshnode.wire.setup import Setup
 
 
 class _NoProcess:
@@ -30,9 +31,9 @@ class InlineFleet:
         self._devices: dict[int, Device] = {}
         self._answers: dict[int, control.Message] = {}
 
-    def start(self, setups: Sequence[control.Setup]) -> None:
+    def start(self, setups: Sequence[Setup]) -> None:
         for setup in setups:
-            device = resolve(setup.device)(control.unpack(control.pack(setup)))
+            device = resolve(setup.device)(Setup.unpack(setup.pack()))
             self._devices[setup.number], self.processes[setup.number] = device, _NoProcess()
             self._answers[setup.number] = device.ready()
 

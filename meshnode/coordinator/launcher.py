@@ -15,14 +15,14 @@ from meshnode.config.fields import MAX_STEPS
 from meshnode.config.topology import Topology
 from meshnode.coordinator import manifest, timeline
 from meshnode.coordinator.crew import Crew
-from meshnode.coordinator.engine import Crash, Engine
+from meshnode.coordinator.engine import Engine
 from meshnode.coordinator.fleet import Fleet
 from meshnode.coordinator.hosts.remote import Hosts
 from meshnode.coordinator.inline import InlineFleet
 from meshnode.coordinator.network import Network
 from meshnode.coordinator.pacing import Pacer, interruptions
 from meshnode.coordinator.services.base import Service
-from meshnode.coordinator.tally import Tally
+from meshnode.coordinator.turns import Crash
 from meshnode.coordinator.world import Health
 from meshnode.errors import InputError, RunError
 from meshnode.journal import folder as files
@@ -143,7 +143,7 @@ class Launcher:
         pacer: Pacer,
         progress: Progress | None,
     ) -> dict[str, Any]:
-        options, journal, tally = self._options, engine.crew.journal, Tally(engine)
+        options, journal = self._options, engine.crew.journal
         rerun = options.rerun
         limit = self._steps if rerun is None or rerun.steps is None else rerun.steps
         began_s = time.perf_counter()
@@ -152,13 +152,13 @@ class Launcher:
                 pacer.wait_for(engine.step)
             if reason := self._stop_reason(engine, limit, interrupted()):
                 break
-            tally.update(engine.run_window(limit, overlap=not options.realtime))
+            engine.run_window(limit, overlap=not options.realtime)
             if options.realtime:
                 pacer.committed(engine.step - 1)
-                engine.read_ahead(engine.crew.world.running(), engine.step)  # while all is idle
+                engine.read_ahead(engine.crew.world.running())  # while all is idle
             if progress:
                 progress(engine.step, None if options.until_death else limit)
-        tally.update(engine.close())
+        engine.close()
         journal.flush()
         job, topology = self.network.job, self.network.topology
         return {
@@ -171,7 +171,7 @@ class Launcher:
             "policy": topology.policy.name,
             "dataset": job.dataset,
             "data": job.data,
-            **tally.summary(),
+            **engine.books.tally.summary(),
             "headlines": list(job.headlines),
             "assumptions": manifest.assumptions(self.network),
             "steps_per_s": engine.step / (time.perf_counter() - began_s),

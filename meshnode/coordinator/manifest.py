@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgpack
+import msgspec
 import numpy as np
 import zmq
 
@@ -59,6 +60,7 @@ def describe(network: Network, services: Sequence[Service]) -> dict[str, Any]:
             "numpy": np.__version__,
             "pyzmq": zmq.pyzmq_version(),
             "msgpack": ".".join(map(str, msgpack.version)),
+            "msgspec": msgspec.__version__,
         },
     }
 

@@ -28,8 +28,6 @@ class Nemesis:
         self._undoings: list[tuple[int, int, FaultKind, list[int]]] = []
         self._down_by: dict[int, int] = {}
         """By node, the number of the fault that killed or hung it."""
-        self.heads: dict[int, int] = {}
-        """By wearer, the node that most recently took office."""
 
     @property
     def next_step(self) -> int:
@@ -176,7 +174,7 @@ class Nemesis:
             nodes = [node for node in nodes if network.nodes[node].capacity_nj]
         if role == "head":
             return [
-                n for n in nodes if world.states[n].rank == Rank.HEAD and n in self.heads.values()
+                n for n in nodes if world.states[n].rank == Rank.HEAD and n in world.heads.values()
             ]
         if role == "member":
             return [node for node in nodes if world.states[node].rank == Rank.MEMBER]

@@ -19,8 +19,8 @@ from meshnode.physics.hardware import Hardware
 from meshnode.physics.meter import STEP_US
 from meshnode.plugins import find
 from meshnode.roles.base import Protocol
-from meshnode.wire.control import Place, Setup
 from meshnode.wire.records import BUFFER_OVERFLOW
+from meshnode.wire.setup import Place, Setup
 from meshnode.workloads.base import Job
 
 _HOST_HARDWARE = "nrf52832"

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from meshnode.coordinator.engine import Engine
+from meshnode.coordinator.accounts import Accounts
+from meshnode.coordinator.crew import Crew
 from meshnode.coordinator.world import Health
 from meshnode.fate import Fate
 from meshnode.wire.frames import Kind
@@ -17,19 +18,19 @@ _COLUMNS = (*STATES, "harvested", "wasted")
 
 
 class Tally:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._network = engine.crew.network
+    def __init__(self, crew: Crew, accounts: Accounts) -> None:
+        self._crew, self._accounts, self._network = crew, accounts, crew.network
         nodes = len(self._network.nodes)
         self._energy_nj = np.zeros((len(_COLUMNS), nodes), np.int64)
         self._powered_s = [0] * nodes
-        self._parts: dict[int, int] = {}
+        self._is_member = [False] * nodes
         self._fates = np.zeros(len(Fate), np.int64)
         self._counts: Counter[str] = Counter()
         self._day = self._network.new_day()
 
-    def update(self, tables: Mapping[str, Records]) -> None:
-        frames, counts, states = tables["frames"], self._counts, self._engine.crew.world.states
+    def update(self, stop: int, tables: Mapping[str, Records]) -> None:
+        """Count the steps up to `stop`, during which no node's health changed."""
+        frames, counts, states = tables["frames"], self._counts, self._crew.world.states
         self._fates += np.bincount(frames["fate"], minlength=len(Fate))
         by_member = frames["by_member"]
         counts["member_frames"] += int(np.count_nonzero(by_member))
@@ -48,16 +49,18 @@ class Tally:
             running = np.array([state.health is Health.RUNNING for state in states[: protocol.hub]])
             whole = np.asarray(running.reshape(protocol.wearers, -1).all(axis=1))
             self._day.update(tables["steps"], ledger[:, : protocol.hub], whole)
-        for _, node, _, part, _, _ in tables["parts"].tolist():
-            self._parts[node] = part
         for node, state in enumerate(states):
             self._powered_s[node] += len(ledger) * state.powered
-            if state.health is Health.RUNNING and self._parts.get(node) in _MEMBERS:
+            if state.health is Health.RUNNING and self._is_member[node]:
                 counts["chances"] += len(ledger)
+        for step, node, _, part, _, _ in tables["parts"].tolist():
+            if change := (part in _MEMBERS) - self._is_member[node]:
+                counts["chances"] += change * (stop - step)
+                self._is_member[node] = change > 0
 
     def summary(self) -> dict[str, Any]:
         """The keys that follow from the emulation alone, and the actors' pids."""
-        counts, states = self._counts, self._engine.crew.world.states
+        counts, states = self._counts, self._crew.world.states
         nodes = {node.name: self._node(node.number) for node in self._network.nodes}
         emptied = [state.died_at or 0 for state in states if state.health is Health.EMPTY]
         projected = [node["projected_lifetime_s"] for node in nodes.values()]
@@ -79,7 +82,7 @@ class Tally:
         }
 
     def _node(self, number: int) -> dict[str, Any]:
-        crew, accounts = self._engine.crew, self._engine.accounts
+        crew, accounts = self._crew, self._accounts
         node, powered_s = self._network.nodes[number], self._powered_s[number]
         energy_nj = dict(zip(_COLUMNS, self._energy_nj[:, number].tolist(), strict=True))
         mean_nw = sum(energy_nj[state] for state in STATES) / max(powered_s, 1)
@@ -101,7 +104,7 @@ class Tally:
 
     def _projected_s(self, number: int, mean_nw: float) -> int | None:
         node = self._network.nodes[number]
-        if not (node.battery and mean_nw and self._engine.accounts.on_battery[number]):
+        if not (node.battery and mean_nw and self._accounts.on_battery[number]):
             return None
         if self._day and node.place.wearer >= 0:
             if self._day.unseen():

@@ -6,7 +6,8 @@ from enum import Enum, auto
 from meshnode.coordinator.network import Network
 from meshnode.fate import Fate
 from meshnode.physics.link import CLEAR, Condition
-from meshnode.wire.records import NOBODY, FaultKind, Phase
+from meshnode.wire.control import Conditions
+from meshnode.wire.records import NOBODY, FaultKind
 
 
 class Health(Enum):
@@ -58,6 +59,9 @@ class World:
     def __init__(self, network: Network) -> None:
         self.states = [NodeState() for _ in network.nodes]
         self.effects: list[Effect] = []
+        self.heads: dict[int, int] = {}
+        """By wearer, the node that most recently took office."""
+        self._conditions: dict[tuple[int, bool], Conditions] = {}
         hub = network.protocol.hub
         self._receivers = [
             [other for other in (*network.group_of(node.place.wearer), hub) if other != node.number]
@@ -69,25 +73,29 @@ class World:
     def running(self) -> list[int]:
         return [n for n, state in enumerate(self.states) if state.health is Health.RUNNING]
 
-    def conditions(self, sender: int, phase: int) -> dict[int, Condition]:
-        """The sender's links that are not clear in this phase, by receiver."""
-        receivers = self._wearables if phase == Phase.ANNOUNCE else self._receivers[sender]
-        conditions = {to: self._condition(sender, to, phase) for to in receivers}
-        return {to: condition for to, condition in conditions.items() if condition is not CLEAR}
+    def changed(self) -> None:
+        """Call this at any change of the effects, or of a node's health, rank or sleep."""
+        self._conditions.clear()
+
+    def conditions(self, sender: int, beacons: bool) -> Conditions:
+        """The sender's links that are not clear, for its beacons or for other frames."""
+        if (sender, beacons) not in self._conditions:
+            self._conditions[sender, beacons] = {
+                to: condition
+                for to in (self._wearables if beacons else self._receivers[sender])
+                if (condition := self._condition(sender, to, beacons)) is not CLEAR
+            }
+        return self._conditions[sender, beacons]
 
     def sensor_fault(self, node: int) -> Effect | None:
         faults = (e for e in reversed(self.effects) if e.kind in _SENSOR_FAULTS and node in e.nodes)
         return next(faults, None)
 
-    def _condition(self, sender: int, to: int, phase: int) -> Condition:
+    def _condition(self, sender: int, to: int, beacon: bool) -> Condition:
         if not self.states[to].powered:
             return _DOWN
         receiver = self.states[to]
-        if (
-            receiver.asleep
-            if phase == Phase.ANNOUNCE
-            else receiver.rank <= self.states[sender].rank
-        ):
+        if receiver.asleep if beacon else receiver.rank <= self.states[sender].rank:
             return _ASLEEP
         condition = CLEAR
         for effect in self.effects:

@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from meshnode.journal import folder as files
-from meshnode.wire.control import pack_value
+from meshnode.wire.control import pack
 from meshnode.wire.records import Records, layouts
 
 _PART_BYTES = 8 << 20
@@ -45,7 +45,7 @@ class Journal:
     def commit(self, tables: Mapping[str, Records]) -> None:
         """Store one window's rows, each table's already in order."""
         packed = {name: rows.tobytes() for name, rows in tables.items() if len(rows)}
-        record = pack_value(packed)
+        record = pack(packed)
         self._tail.write(record)
         self._tail.flush()
         for name, data in packed.items():

@@ -58,6 +58,8 @@ class Role:
     rank: int
     slots: int
     """How many slots it listens to in each step."""
+    heads: Sequence[int] = ()
+    """The nodes that its latest beacons named as heads."""
     step: Callable[[int, bool | None], Outbox]
     """`step(step, acked)` returns a step's frames; `acked` tells of those of the step before.
 
@@ -71,8 +73,8 @@ class Role:
         """Rows for the journal, by table. The shell takes them after each turn."""
         self._decided_until = 0
 
-    def exchange(self, phase: int, step: int, level_nj: int, inbox: Inbox) -> Outbox:
-        """Take one turn in the exchange at a beacon."""
+    def exchange(self, step: int, level_nj: int, inbox: Inbox) -> Outbox:
+        """At a beacon: a wearable's report, or the hub's answer to the reports."""
         raise NotImplementedError
 
     def begin(self, start: int, stop: int, inbox: Inbox) -> None:

@@ -81,7 +81,9 @@ class Leaves:
     def settle(self, start: int, stop: int, inbox: Inbox) -> Settled:
         size, hub = self._protocol.group_size, self._protocol.hub
         arrivals = [
-            Arrival(step, node % size, *frame) for step, node, frame in inbox if type(frame) is Data
+            Arrival(step, node % size, frame.step, frame.payload)
+            for step, node, frame in inbox
+            if type(frame) is Data
         ]
         made = self._receiver.decide(start, stop, None, arrivals)
         due = self._reporter.due

@@ -7,14 +7,13 @@ the chain takes delivery of decisions.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-import msgpack
+import msgspec
 
 from meshnode.policies.base import Policy
 from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role
 from meshnode.roles.forwarder import Entry, Forwarder
 from meshnode.roles.groups import Cluster, Leaves
-from meshnode.wire.control import pack_value
-from meshnode.wire.frames import Frame, Relay, Status
+from meshnode.wire.frames import Beacon, Frame, Relay, Status
 from meshnode.wire.records import BUFFER_OVERFLOW, DELIVERIES, Source, packer
 
 _pack_delivery = packer(DELIVERIES).pack
@@ -49,13 +48,14 @@ class Host(Role):
         self._newest_step = [-1] * protocol.wearers
         self._saved: list[bytes | None] = [None] * len(policies)
 
-    def exchange(self, phase: int, step: int, level_nj: int, inbox: Inbox) -> Outbox:
+    def exchange(self, step: int, level_nj: int, inbox: Inbox) -> Outbox:
         self._recover(step, step)
         size, term = self.protocol.group_size, step // self.protocol.beacon_period_s
-        outbox: list[tuple[int, Frame]] = []
+        outbox: list[tuple[int, Beacon]] = []
         for wearer, letters in enumerate(self._by_wearer(inbox)):
             heard = {node % size: frame for _, node, frame in letters if isinstance(frame, Status)}
             outbox += enumerate(self._groups[wearer].beacons(step, term, heard), wearer * size)
+        self.heads = [node for node, beacon in outbox if beacon.head == node % size]
         return outbox
 
     def begin(self, start: int, stop: int, inbox: Inbox) -> None:
@@ -91,10 +91,10 @@ class Host(Role):
         self._saved = [
             old if new is None else new for old, new in zip(self._saved, saved, strict=True)
         ]
-        return pack_value((self._newest_step, self._saved))
+        return msgspec.msgpack.encode((self._newest_step, self._saved))
 
     def restore(self, saved: bytes) -> None:
-        self._newest_step, self._saved = msgpack.unpackb(saved)
+        self._newest_step, self._saved = msgspec.msgpack.decode(saved)
         for policy, record in zip(self._policies, self._saved, strict=True):
             if record is not None:
                 policy.restore(record)

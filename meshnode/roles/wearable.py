@@ -7,7 +7,7 @@ from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role
 from meshnode.roles.reporter import Reporter
 from meshnode.samples import Samples
 from meshnode.wire.frames import Beacon, Data, Decision, Guess, Status
-from meshnode.wire.records import NOBODY, PARTS, Part, Phase, Source, packer
+from meshnode.wire.records import NOBODY, PARTS, Part, Source, packer
 
 _pack_part = packer(PARTS).pack
 _NO_TENURE = -1
@@ -46,15 +46,23 @@ class Wearable(Role):
             raise ValueError(f"observe returned {len(rows)} rows for {len(samples)} seconds")
         self._observed.append(rows)
 
-    def exchange(self, phase: int, step: int, level_nj: int, inbox: Inbox) -> Outbox:
+    def exchange(self, step: int, level_nj: int, inbox: Inbox) -> Outbox:
         self._recover(step, step)
-        if phase == Phase.REPORT:
-            since = self._since if self.part == Part.HEAD else _NO_TENURE
-            return [(self.protocol.hub, Status(step, level_nj // 1000, since))]
-        for _, _, frame in inbox:
-            if isinstance(frame, Beacon):
-                self._adopt(frame)
-        return ()
+        since = self._since if self.part == Part.HEAD else _NO_TENURE
+        return [(self.protocol.hub, Status(step, level_nj // 1000, since))]
+
+    def adopt(self, beacon: Beacon) -> None:
+        """Take the part that a beacon gives, before the window that it opens."""
+        self._recover(beacon.step, beacon.step)
+        head = self.protocol.hub if beacon.head < 0 else self._first + beacon.head
+        part = Part.HEAD if head == self.number else Part.MEMBER
+        changed = (part, head, beacon.since) != (self.part, self._head, self._since)
+        self._head, self._term, self._since = head, beacon.term, beacon.since
+        if changed:
+            self._become(part)
+        self._reporter = Reporter(self._period_s)  # the sink hears the new term at once
+        if beacon.feedback:
+            self.policy.on_feedback(beacon.step, beacon.feedback)
 
     def begin(self, start: int, stop: int, inbox: Inbox) -> None:
         self._recover(start, stop)
@@ -67,7 +75,7 @@ class Wearable(Role):
             self._guess_from(start)
         elif self.part == Part.HEAD:
             arrivals = [
-                Arrival(step, origin - self._first, *frame)
+                Arrival(step, origin - self._first, frame.step, frame.payload)
                 for step, origin, frame in inbox
                 if type(frame) is Data
             ]
@@ -111,17 +119,6 @@ class Wearable(Role):
         if self._slept_through(start, stop):
             self._since = _NO_TENURE
             self._become(self.part)
-
-    def _adopt(self, beacon: Beacon) -> None:
-        head = self.protocol.hub if beacon.head < 0 else self._first + beacon.head
-        part = Part.HEAD if head == self.number else Part.MEMBER
-        changed = (part, head, beacon.since) != (self.part, self._head, self._since)
-        self._head, self._term, self._since = head, beacon.term, beacon.since
-        if changed:
-            self._become(part)
-        self._reporter = Reporter(self._period_s)  # the sink hears the new term at once
-        if beacon.feedback:
-            self.policy.on_feedback(beacon.step, beacon.feedback)
 
     def _take_rows(self, count: int) -> Rows:
         while len(self._observed[0]) < count:

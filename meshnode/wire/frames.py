@@ -3,69 +3,14 @@
 Addresses and sequence numbers are in the radio's own header, which is charged as overhead.
 """
 
+from collections.abc import Iterable
 from enum import IntEnum
-from typing import NamedTuple
 
-import msgpack
+import msgspec
 
-from meshnode.wire.control import pack_value
+from meshnode.wire.control import pack
 
 MAX_FRAME_BYTES = 65_535
-
-
-class Data(NamedTuple):
-    """A policy's payload, from a member to whoever decides for it."""
-
-    step: int
-    payload: bytes
-
-
-class Decision(NamedTuple):
-    """From a head to the sink."""
-
-    step: int
-    term: int
-    value: int
-
-
-class Guess(NamedTuple):
-    """To the sink, from a member whose head has stopped acknowledging."""
-
-    step: int
-    value: int
-    confidence: int
-
-
-class Status(NamedTuple):
-    """From each wearable to the sink, just before a beacon."""
-
-    step: int
-    level_uj: int
-    head_since: int
-    """The term since which this node has been head with its memory whole, or -1."""
-
-
-class Beacon(NamedTuple):
-    """From the sink to each wearable."""
-
-    step: int
-    term: int
-    head: int
-    """The head's number in its group, or -1 if the beacon's sender decides."""
-    since: int
-    """The term in which that tenure began. When it changes, members start afresh."""
-    feedback: bytes
-
-
-class Relay(NamedTuple):
-    """From the sink to the phone."""
-
-    step: int
-    entries: tuple[tuple[int, int, int, int], ...]
-    """Decisions, oldest first, as (wearer, step made, node that made it, value)."""
-
-
-Frame = Data | Decision | Guess | Status | Beacon | Relay
 
 
 class Kind(IntEnum):
@@ -77,32 +22,80 @@ class Kind(IntEnum):
     RELAY = 5
 
 
-_LAYOUTS: dict[Kind, tuple[type[Frame], tuple[type, ...]]] = {
-    Kind.DATA: (Data, (int, bytes)),
-    Kind.DECISION: (Decision, (int, int, int)),
-    Kind.GUESS: (Guess, (int, int, int)),
-    Kind.STATUS: (Status, (int, int, int)),
-    Kind.BEACON: (Beacon, (int, int, int, int, bytes)),
-    Kind.RELAY: (Relay, (int, tuple)),
-}
-KIND_OF = {frame_type: int(kind) for kind, (frame_type, _) in _LAYOUTS.items()}
+class _Frame(msgspec.Struct, array_like=True, frozen=True, forbid_unknown_fields=True, gc=False):
+    step: int
+
+
+class Data(_Frame, frozen=True, tag=Kind.DATA.value):
+    """A policy's payload, from a member to whoever decides for it."""
+
+    payload: bytes
+
+
+class Decision(_Frame, frozen=True, tag=Kind.DECISION.value):
+    """From a head to the sink."""
+
+    term: int
+    value: int
+
+
+class Guess(_Frame, frozen=True, tag=Kind.GUESS.value):
+    """To the sink, from a member whose head has stopped acknowledging."""
+
+    value: int
+    confidence: int
+
+
+class Status(_Frame, frozen=True, tag=Kind.STATUS.value):
+    """From each wearable to the sink, just before a beacon."""
+
+    level_uj: int
+    head_since: int
+    """The term since which this node has been head with its memory whole, or -1."""
+
+
+class Beacon(_Frame, frozen=True, tag=Kind.BEACON.value):
+    """From the sink to each wearable."""
+
+    term: int
+    head: int
+    """The head's number in its group, or -1 if the beacon's sender decides."""
+    since: int
+    """The term in which that tenure began. When it changes, members start afresh."""
+    feedback: bytes
+
+
+class Relay(_Frame, frozen=True, tag=Kind.RELAY.value):
+    """From the sink to the phone."""
+
+    entries: tuple[tuple[int, int, int, int], ...]
+    """Decisions, oldest first, as (wearer, step made, node that made it, value)."""
+
+
+Frame = Data | Decision | Guess | Status | Beacon | Relay
+
+Letter = tuple[int, int, int, int, Frame]
+"""A frame that reached a radio: (step, origin, step made, index, frame)."""
+
+KIND_OF = {frame: Kind[frame.__name__.upper()].value for frame in _Frame.__subclasses__()}
+_decode_letters = msgspec.msgpack.Decoder(list[Letter]).decode
 
 
 def encode(frame: Frame) -> bytes:
     """The bytes that go on the air."""
-    data = pack_value((KIND_OF[type(frame)], *frame))
+    data = pack(frame)
     if len(data) > MAX_FRAME_BYTES:
         raise ValueError(f"a frame of {len(data):,} bytes is past the limit of {MAX_FRAME_BYTES:,}")
     return data
 
 
-def decode(data: bytes) -> Frame:
-    """The frame in `data`. Raises ValueError for anything that `encode` could not have made."""
-    try:
-        kind, *fields = msgpack.unpackb(data, use_list=False)
-        frame_type, field_types = _LAYOUTS[kind]
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"not a frame: {data[:20]!r}") from error
-    if tuple(map(type, fields)) != field_types:
-        raise ValueError(f"not the fields of a {frame_type.__name__} frame: {fields!r:.80}")
-    return tuple.__new__(frame_type, fields)
+def open_mail(bundles: Iterable[bytes]) -> list[tuple[int, int, Frame]]:
+    """(step, origin, frame) of packed lists of letters, in that order, with duplicates dropped.
+
+    Raises `msgspec.DecodeError` for a frame that `encode` could not have made.
+    """
+    letters: list[Letter] = []
+    for bundle in bundles:
+        letters += _decode_letters(bundle)
+    letters.sort()
+    return [(letter[0], letter[1], letter[4]) for letter in dict.fromkeys(letters)]

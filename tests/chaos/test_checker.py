@@ -4,6 +4,7 @@ import shutil
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 import meshnode
 from meshnode.analysis.checks import RULES, check
@@ -128,7 +129,7 @@ def test_a_sink_that_tells_each_wearable_that_it_is_head(monkeypatch, chaos_run)
     honest = groups.Cluster.beacons
 
     def flattering(*arguments):
-        return [beacon._replace(head=node) for node, beacon in enumerate(honest(*arguments))]
+        return [replace(beacon, head=node) for node, beacon in enumerate(honest(*arguments))]
 
     monkeypatch.setattr(groups.Cluster, "beacons", flattering)
     with pytest.raises(

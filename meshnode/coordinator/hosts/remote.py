@@ -20,7 +20,7 @@ from meshnode.coordinator.hosts.keys import key_folder, load_launcher_keys
 from meshnode.coordinator.network import Network
 from meshnode.errors import InputError, RunError
 from meshnode.plugins import suggest
-from meshnode.wire.control import Setup
+from meshnode.wire.setup import Setup
 
 _TICK_MS = 100
 

@@ -6,7 +6,8 @@ from typing import ClassVar
 from meshnode.errors import InputError
 from meshnode.physics.meter import STEP_US
 from meshnode.physics.radio import Radio
-from meshnode.wire.control import Grant, Reply, Setup
+from meshnode.wire.control import Grant, Reply
+from meshnode.wire.setup import Setup
 
 _BEACON_US, _BEACONS_MAX_US = 20_000, 250_000
 _BEACON_BYTES = 16
@@ -53,6 +54,5 @@ class Medium:
         self.acked: dict[int, bool | None] = {}
         """By node, the `Grant.acked` of its next window."""
 
-    def resolve(self, grants: Mapping[int, Grant], replies: dict[int, Reply]) -> dict[int, Reply]:
+    def resolve(self, grants: Mapping[int, Grant], replies: Mapping[int, Reply]) -> None:
         """Turn the `offers` in one rank's replies into their `mail` and `records`."""
-        return replies

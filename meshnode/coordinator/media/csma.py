@@ -18,8 +18,9 @@ from meshnode.physics.link import CLEAR, Condition, Link, Passage
 from meshnode.physics.meter import STEP_US
 from meshnode.physics.radio import Radio
 from meshnode.roles.base import Rank
-from meshnode.wire.control import Grant, Reply, Setup
+from meshnode.wire.control import Grant, Reply
 from meshnode.wire.records import STARTS, packer
+from meshnode.wire.setup import Setup
 
 _MEMBERS_SHARE = 0.75
 """Of a step, at most, so that a flood of their frames cannot silence the heads."""
@@ -62,19 +63,20 @@ class Contention(Medium):
         self._queues: defaultdict[int, list[Parcel]] = defaultdict(list)
         self._step = -1
 
-    def resolve(self, grants: Mapping[int, Grant], replies: dict[int, Reply]) -> dict[int, Reply]:
+    def resolve(self, grants: Mapping[int, Grant], replies: Mapping[int, Reply]) -> None:
         if not replies:
-            return replies
+            return
         first = min(replies)
         if grants[first].start != self._step:
             self._open_step(grants[first].start)
         rank = replies[first].rank
-        replies = {node: self._listened(node, reply) for node, reply in replies.items()}
+        for node, reply in replies.items():
+            self._listened(node, reply)
         if rank >= Rank.SINK:
-            return replies
+            return
         shared = rank == Rank.MEMBER and self._setup.protocol["rotation"] != "host"
         period_us = int((STEP_US - self._quiet_us) * (_MEMBERS_SHARE if shared else 1))
-        return self._contend(grants, replies, period_us)
+        self._contend(grants, replies, period_us)
 
     def _open_step(self, step: int) -> None:
         beacon = step % self._setup.protocol["beacon_period_s"] == 0
@@ -83,16 +85,16 @@ class Contention(Medium):
         self._booked_us: defaultdict[int, int] = defaultdict(int)
         self._activities: dict[int, int] = {}
 
-    def _listened(self, node: int, reply: Reply) -> Reply:
+    def _listened(self, node: int, reply: Reply) -> None:
         """With no slots, a receiver is awake until the channel falls quiet: book that as guards."""
         if not reply.slots or node > self._hub:
-            return reply
+            return
         idle_us = self._quiet_us - self._opens_us - self._booked_us[node]
-        return reply._replace(slots=max(1, round(idle_us / self._radio.guard_us)))
+        reply.slots = max(1, round(idle_us / self._radio.guard_us))
 
     def _contend(
-        self, grants: Mapping[int, Grant], replies: dict[int, Reply], period_us: int
-    ) -> dict[int, Reply]:
+        self, grants: Mapping[int, Grant], replies: Mapping[int, Reply], period_us: int
+    ) -> None:
         spread_us, offers = min(self._spread_us, period_us // 2), []
         for node, reply in replies.items():
             booted, parcels = reply.offers
@@ -112,7 +114,8 @@ class Contention(Medium):
         by_sender = defaultdict(list)
         for offer, outcome in zip(offers, outcomes, strict=True):
             by_sender[offer.sender].append((offer, outcome))
-        return {node: self._settle(node, reply, by_sender[node]) for node, reply in replies.items()}
+        for node, reply in replies.items():
+            self._settle(node, reply, by_sender[node])
 
     def _offer(self, node: int, parcel: Parcel, grant: Grant, ready_us: int) -> csma.Offer:
         link = self._link(node, parcel.to)
@@ -133,7 +136,7 @@ class Contention(Medium):
 
     def _settle(
         self, node: int, reply: Reply, results: list[tuple[csma.Offer, csma.Outcome]]
-    ) -> Reply:
+    ) -> None:
         """Journal a sender's frames, and keep in its queue those that it never began."""
         step, logbook, starts = self._step, Logbook(node), bytearray()
         waiting: list[Parcel] = []
@@ -154,10 +157,9 @@ class Contention(Medium):
             else:
                 logbook.enter(step, parcel, BODY, 0, Passage(Fate.QUEUE_FULL))
         self._queues[node], self.acked[node] = waiting, all(acked) if acked else None
-        mail, records = logbook.close()
-        queued = Logbook.unsent(self._setup, node, step, waiting)
-        records = {**reply.records, **records, "starts": bytes(starts)}
-        return reply._replace(mail=mail, records=records, queued=queued)
+        logbook.hand_over(reply)
+        reply.records["starts"] = bytes(starts)
+        reply.queued = Logbook.unsent(self._setup, node, step, waiting) if waiting else b""
 
 
 def _passage(link: Link, step: int, offer: csma.Offer, outcome: csma.Outcome) -> Passage:

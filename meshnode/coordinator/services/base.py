@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from meshnode.coordinator.network import Network
 from meshnode.journal.writer import Journal
-from meshnode.wire.control import Setup
 from meshnode.wire.records import FaultKind, Records
+from meshnode.wire.setup import Setup
 
 
 class Service:

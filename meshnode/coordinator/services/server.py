@@ -21,8 +21,8 @@ from meshnode.journal.writer import Journal
 from meshnode.plugins import suggest
 from meshnode.policies.raw import Raw
 from meshnode.training import load_models
-from meshnode.wire.control import Setup
 from meshnode.wire.records import FaultKind, Phase, Records
+from meshnode.wire.setup import Setup
 
 VIEW_PERIOD_S = 0.5
 MAX_FAILURES_LISTED = 10

@@ -1,0 +1,55 @@
+"""What an actor is told when it starts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+
+
+class Place(NamedTuple):
+    """One node of the network."""
+
+    name: str
+    role: str
+    position: str
+    wearer: int
+    """The person who wears it, or -1 for a sink or phone."""
+
+
+class Setup(NamedTuple):
+    """All that an actor is told, once, on its standard input."""
+
+    number: int
+    places: Sequence[Place]
+    """Every node: the wearables person by person, then the sink, then the phone."""
+    seed: int
+    device: str
+    """The device's class, as `module:Class`."""
+    options: Mapping[str, Any]
+    """For a device class other than the plain one."""
+    protocol: Mapping[str, Any]
+    """The fields of `meshnode.roles.base.Protocol`."""
+    policy: str
+    settings: Mapping[str, Any]
+    models: str | None
+    tape: str | None
+    channels: Sequence[Sequence[str]]
+    rate_hz: int
+    classes: Sequence[str]
+    marks: Sequence[str]
+    clock_hz: int
+    transceiver: str
+    """The transceiver's class, as `module:Class`."""
+    air: Mapping[str, Any]
+    """The radios, slots and channels, for the transceiver."""
+    saved: bytes | None = None
+    """The non-volatile record, after a restart."""
+
+    def pack(self) -> bytes:
+        return msgpack.packb(self)
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Setup":
+        """Lists come back as tuples, so that a policy's settings stay immutable."""
+        setup = cls._make(msgpack.unpackb(data, use_list=False, strict_map_key=False))
+        return setup._replace(places=[Place(*place) for place in setup.places])
