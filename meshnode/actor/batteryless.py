@@ -80,7 +80,7 @@ class BatterylessDevice(Device):
         reply.asleep = True  # and stays so, should it hang
         return reply
 
-    def run_window(self, grant: Grant, inbox: Inbox) -> bytes:
+    def run_window(self, grant: Grant, inbox: Inbox) -> int:
         if grant.start != self._next_step:  # after a hang, its samples and its job are stale
             self._job, self.capacitor.ticks_on = None, 0
         self._next_step = grant.stop
@@ -98,7 +98,7 @@ class BatterylessDevice(Device):
                 done = tick
             self._pass(step, income[done:])
             self._book(step)
-        return b""
+        return 0
 
     def _costs(self) -> PaperCosts | McuCosts:
         if self.setup.options["costs"] == "paper":

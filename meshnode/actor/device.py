@@ -93,7 +93,7 @@ class Device:
         reply.rank, reply.slots = role.rank, role.slots
         return reply
 
-    def run_window(self, grant: Grant, inbox: Inbox) -> bytes:
+    def run_window(self, grant: Grant, inbox: Inbox) -> int | bytes:
         """Run the steps, and return the cycles that each took."""
         role, transceiver = self.role, self.transceiver
         role.begin(grant.start, grant.stop, inbox)
@@ -104,15 +104,14 @@ class Device:
             acked = send(step, frames) if frames or queue else None
         self.acked = acked
         cycles = role.end()
-        if isinstance(cycles, int) and not cycles:
-            return b""
-        each = np.zeros(grant.stop - grant.start, np.int64) + cycles
-        if not 0 <= each.min() <= each.max() <= self.setup.clock_hz:
+        each = isinstance(cycles, np.ndarray) and cycles.ndim
+        least, most = (np.min(cycles), np.max(cycles)) if each else (cycles, cycles)
+        if not 0 <= least <= most <= self.setup.clock_hz:
             raise ValueError(
-                f"the policy declares {each.min():,} to {each.max():,} cycles for a step, and the "
+                f"the policy declares {least:,} to {most:,} cycles for a step, and the "
                 f"processor has {self.setup.clock_hz:,} in a second"
             )
-        return each.astype(np.int64, copy=False).tobytes()
+        return np.asarray(cycles, np.int64).tobytes() if each else int(cycles)
 
     def mark(self, wearer: int, step: int, name: str, value: int) -> None:
         if name not in self._mark_codes:

@@ -73,8 +73,10 @@ class Accounts:
         powered[: len(self._own_supply)] = False
         spent_cycles = np.zeros(shape, np.int64)
         for node, reply in replies.items():
-            if reply.cycles:
-                spent_cycles[:, node] = np.frombuffer(reply.cycles, np.int64)
+            if cycles := reply.cycles:
+                spent_cycles[:, node] = (
+                    cycles if isinstance(cycles, int) else np.frombuffer(cycles, np.int64)
+                )
         transmit_us, listen_us = self._radio_times(start, shape, states, frames)
         transmit_us[..., : len(self._own_supply)] = 0  # nodes that harvest keep their own books
         charges_nj = self._meter.charge(powered, spent_cycles, transmit_us, listen_us)

@@ -1,5 +1,7 @@
 """Linear classifiers and small neural networks, in fixed point."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from meshnode.models.scores import Scores, relative
 
 MULTIPLY_ADD_CYCLES = 10
 """Assumed for a Cortex-M3, with the loads of the operands and the loop."""
+_ZERO = np.zeros(())
 
 
 class Dense:
@@ -18,11 +21,16 @@ class Dense:
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
+        shifts = arrays["shifts"].tolist()
         self._layers = [
-            (arrays[f"weights{layer}"].T * 0.5**shift, arrays[f"bias{layer}"][:, None] * 0.5**shift)
-            for layer, shift in enumerate(arrays["shifts"].tolist())
+            (
+                arrays[f"weights{layer}"].T * 0.5**shift,
+                arrays[f"bias{layer}"] * 0.5**shift,
+                layer < len(shifts) - 1,
+            )
+            for layer, shift in enumerate(shifts)
         ]
-        self.cycles = MULTIPLY_ADD_CYCLES * sum(w.size + b.size for w, b in self._layers)
+        self.cycles = MULTIPLY_ADD_CYCLES * sum(w.size + b.size for w, b, _ in self._layers)
 
     def predict(self, rows: NDArray[np.int8]) -> NDArray[np.intp]:
         """The likeliest class of each row; the first, in a tie."""
@@ -32,11 +40,13 @@ class Dense:
     def scores(self, rows: NDArray[np.int8]) -> Scores:
         return relative(self.evidence(rows))
 
-    def evidence(self, rows: NDArray[np.int8]) -> NDArray[np.float64]:
-        """The scores, but for a constant in each row."""
-        values = rows.astype(np.float64).T  # numpy is fastest with the steps side by side
-        for layer, (weights, bias) in enumerate(self._layers):
-            values = weights @ (np.maximum(values, 0) if layer else values)
+    def evidence(self, rows: NDArray[Any]) -> NDArray[np.float64]:
+        """The scores, but for a constant in each row. Takes whole numbers: rows, or just one."""
+        values = np.asarray(rows, np.float64)
+        for weights, bias, rectified in self._layers:
+            values = weights.dot(values.T).T  # numpy is fastest with the steps side by side
             values += bias
-            np.floor(values, out=values)
-        return values.T
+            np.floor(values, values)
+            if rectified:
+                np.maximum(values, _ZERO, out=values)
+        return values

@@ -71,6 +71,13 @@ class Decisions(NamedTuple):
 class Sender:
     """A member's side. A new one is made whenever the receiver changes or has lost its memory."""
 
+    looks_ahead: ClassVar[bool] = False
+    """Whether `prepare` may be given rows past the window, which makes short windows cheap.
+
+    It may then be given a row twice, or one whose step never comes, and is not called for each
+    window: it must leave no mark, and rest on nothing that feedback changes.
+    """
+
     def prepare(self, start: int, rows: Rows) -> int | NDArray[np.int64]:
         """Take a window's rows ahead of its steps; return the cycles that each step takes."""
         raise NotImplementedError
@@ -86,6 +93,12 @@ class Sender:
 
 class Receiver:
     """The side of a head, or of a sink or phone that decides. Each tenure has a new one."""
+
+    looks_ahead: ClassVar[bool] = False
+    """Whether `decide` leaves it as it was if nothing arrives.
+
+    A head may then have it decide past a short window, and ask again only if something arrives.
+    """
 
     def decide(
         self, start: int, stop: int, own: Rows | None, arrivals: Sequence[Arrival]

@@ -101,11 +101,14 @@ class BeliefSender(Sender):
     Each change costs a few wrong steps, so a member asks less of a frame while changes come fast.
     """
 
+    looks_ahead = True
+
     def __init__(self, appraiser: Appraiser, min_gain: float, keepalive_s: int) -> None:
         self._appraiser, self._min_gain, self._keepalive_s = appraiser, min_gain, keepalive_s
         self._held: NDArray[np.float64] | None = None
-        self._keepalive_step = 0
-        self._fell_short = False
+        self._keepalive_step = self._due_step = 0
+        self._short, self._short_from = b"", 0
+        """Whether the held belief falls short, at each step from `_short_from`."""
 
     def prepare(self, start: int, rows: Rows) -> int:
         self._start, classes = start, len(rows[0, BELIEF])
@@ -114,7 +117,8 @@ class BeliefSender(Sender):
         self._hits = self._appraiser.hits(halvings)
         min_gains = self._min_gain * rows[:, PACE_S] ** 2 / Pace.CALM_S**2
         self._weights, self._bar = self._appraiser.stakes(halvings, self._hits, min_gains)
-        self._plan(start)
+        if self._held is not None:
+            self._plan(start, self._held, self._short[start - 1 - self._short_from])
         return classes * ((classes + 3) * MULTIPLY_ADD_CYCLES + DIVIDE_CYCLES)
 
     def step(self, step: int, acked: bool | None) -> bytes | None:
@@ -122,27 +126,26 @@ class BeliefSender(Sender):
             return None
         at = step - self._start
         self._held, self._keepalive_step = self._hits[at], step + self._keepalive_s
-        self._fell_short = False
-        self._plan(step + 1)
+        self._plan(step + 1, self._held, fell_short=False)
         halvings = [*self._halvings[at].tolist(), 0]
         return bytes(
             16 * high + low for high, low in zip(halvings[::2], halvings[1::2], strict=False)
         )
 
-    def _plan(self, step: int) -> None:
+    def _plan(self, step: int, held: NDArray[np.float64], fell_short: int) -> None:
         """Find the next step to send at, if all frames are acknowledged until then."""
+        at = step - self._start
+        short = self._weights[at:] @ held < self._bar[at:]
+        self._short, self._short_from = bytes([fell_short]) + short.tobytes(), step - 1
         self._due_step = self._keepalive_step
-        if self._held is not None:
-            at = step - self._start
-            short = self._weights[at:] @ self._held < self._bar[at:]
-            flags = bytes([self._fell_short]) + short.tobytes()
-            self._fell_short = bool(flags[-1])
-            if (twice := flags.find(b"\1\1")) >= 0:
-                self._due_step = min(self._due_step, step + twice)
+        if (twice := self._short.find(b"\1\1")) >= 0:
+            self._due_step = min(self._due_step, step + twice)
 
 
 class BeliefReceiver(Receiver):
     """Decides for the class that its own belief and those that it holds doubt least, in sum."""
+
+    looks_ahead = True
 
     def __init__(self, me: int | None, nodes: int, classes: int, patience_s: int) -> None:
         self._me, self._classes = me, classes

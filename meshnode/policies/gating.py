@@ -27,6 +27,8 @@ def gate_name(member: int, head: int | None) -> str:
 class Gate(FeatureSender):
     """Sends when more than the share `threshold` of a forest's votes says so."""
 
+    looks_ahead = True
+
     def __init__(self, models: Arrays, member: int, head: int | None, threshold: float) -> None:
         self.forest = Forest(part(models, gate_name(member, head)))
         self.votes_needed = round(threshold * self.forest.whole_vote) + 1

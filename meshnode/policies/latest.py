@@ -25,7 +25,7 @@ class Latest:
         """
         nodes, width = self._payloads.shape
         payloads, steps = self._payloads, self._steps
-        newest = np.tile(np.arange(nodes), (stop - start, 1))
+        newest = np.arange(nodes)[None].repeat(stop - start, axis=0)
         if arrivals:
             when, senders, _, bodies = zip(*arrivals, strict=True)
             new = np.array(bodies, f"S{width}").view(np.int8).reshape(-1, width)

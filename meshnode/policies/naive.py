@@ -1,6 +1,7 @@
 """`naive`: dual prediction in which both ends expect the features to stay as last sent."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,10 @@ class Naive(RecognitionPolicy):
         self.send_cycles = width * MULTIPLY_ADD_CYCLES
 
     def should_send(self, features: NDArray[np.int32], last: NDArray[np.int32], age_s: int) -> bool:
-        error = features - last
+        return self.too_far(features, last)
+
+    def too_far(self, features: NDArray[np.int32], predicted: NDArray[Any]) -> bool:
+        error = features - predicted
         return bool(error.dot(error) > self._limit)
 
 

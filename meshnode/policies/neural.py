@@ -26,15 +26,23 @@ class Neural(Naive):
             Forecast(part(context.models, f"forecast/{node}")) for node in range(len(self.widths))
         ]
         if context.me is not None:
-            self.send_cycles += self.forecasts[context.me].cycles
+            self._forecast = self.forecasts[context.me]
+            self.send_cycles += self._forecast.cycles
+        self._origin: NDArray[np.int32] | None = None
+        self._age_s = 0
 
     @classmethod
     def train(cls, trainer: Trainer, settings: Any) -> Arrays:
         return trainer.recipe("forecasts")
 
     def should_send(self, features: NDArray[np.int32], last: NDArray[np.int32], age_s: int) -> bool:
-        predicted = self.forecasts[self.me](last, age_s).astype(np.int32)
-        return super().should_send(features, predicted, age_s)
+        """The latest forecast is kept, so that the next takes one pass through the network."""
+        if last is not self._origin or age_s < self._age_s:
+            self._origin, self._age_s, self._predicted = last, 0, last.astype(np.float64)
+        while self._age_s < age_s:
+            self._predicted = self._forecast(self._predicted)
+            self._age_s += 1
+        return self.too_far(features, self._predicted)
 
     def receiver(self) -> Receiver:
         return ForecastReceiver(self, self.forecasts)
@@ -46,24 +54,36 @@ class ForecastReceiver(FeatureReceiver):
     def __init__(self, policy: Neural, forecasts: Sequence[Forecast]) -> None:
         super().__init__(policy, hold_s=policy.patience_s)
         self._forecasts = forecasts
+        self._before = [np.zeros(width, np.int8) for width in policy.widths]
 
     def recognise(
         self, start: int, rows: list[Features], inputs: NDArray[np.int32], own: Rows | None
     ) -> Decisions:
-        ages_s = np.where(
-            inputs == UNUSED, 0, np.arange(start, start + len(inputs))[:, None] - inputs
-        )
-        for forecast, held, own_ages_s in zip(
-            self._forecasts, rows, ages_s.T.tolist(), strict=True
-        ):
-            for at, age_s in enumerate(own_ages_s):
-                if age_s:
-                    held[at] = forecast(held[at], age_s)
+        silent = (inputs != UNUSED) & (inputs < np.arange(start, start + len(inputs))[:, None])
+        for node, forecast in enumerate(self._forecasts):
+            if silent[:, node].any():
+                rows[node] = _fill(forecast, self._before[node], rows[node], silent[:, node])
+        self._before = [held[-1] for held in rows]
         made = super().recognise(start, rows, inputs, own)
         present = inputs != UNUSED
         cycles = self._policy.recogniser.cycles(present, fresh=present)
-        cycles += (ages_s > 0) @ [forecast.cycles for forecast in self._forecasts]
+        cycles += silent @ [forecast.cycles for forecast in self._forecasts]
         return made._replace(cycles=cycles)
+
+
+def _fill(
+    forecast: Forecast, before: Features, rows: Features, silent: NDArray[np.bool_]
+) -> Features:
+    """Forecast each `silent` row from the one before it. All silences advance side by side."""
+    filled = np.vstack([before, rows])
+    goes_on = np.append(silent, False)
+    at = np.flatnonzero(silent & ~np.append(False, silent[:-1]))
+    while len(at):
+        predicted = forecast(filled.take(at, axis=0))
+        at += 1
+        filled[at] = predicted
+        at = at[goes_on[at]]
+    return filled[1:]
 
 
 POLICY = Neural

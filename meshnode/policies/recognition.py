@@ -121,6 +121,8 @@ class FeatureSender(Sender):
 class AskingSender(Sender):
     """Asks the policy's `should_send` at each step."""
 
+    looks_ahead = True
+
     def __init__(self, policy: RecognitionPolicy) -> None:
         self._policy = policy
         self._last: NDArray[np.int32] | None = None

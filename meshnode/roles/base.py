@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from meshnode.policies.base import UNUSED, Decisions
 from meshnode.wire.frames import Frame
-from meshnode.wire.records import Source, layouts
+from meshnode.wire.records import Records, Source, layouts
 
 Inbox = Sequence[tuple[int, int, Frame]]
 """(step, origin, frame), in that order, each frame once."""
@@ -98,16 +98,17 @@ class Role:
         self._decided_until = stop
         return gap
 
-    def _record_decisions(
-        self, wearer: int, source: Source, term: int, start: int, made: Decisions, steps: list[int]
-    ) -> None:
-        """Journal those of a window's decisions that were passed on, at `steps`."""
-        if not steps:
-            return
-        rows = np.empty(len(steps), layouts(self.protocol.group_size)["decisions"])
-        at = np.array(steps)
-        inputs = made.input_steps[at - start]
-        rows["step"], rows["node"], rows["wearer"] = at, self.number, wearer
-        rows["source"], rows["term"], rows["value"] = source, term, made.values[at - start]
-        rows["input_age_s"] = np.where(inputs == UNUSED, UNUSED, at[:, None] - inputs)
-        self.records["decisions"] += rows.tobytes()
+    def _decision_rows(self, wearer: int, source: Source, start: int, made: Decisions) -> Records:
+        """The journal's row for each step from `start`, but for the term."""
+        rows = np.empty(len(made.values), layouts(self.protocol.group_size)["decisions"])
+        steps, inputs = np.arange(start, start + len(rows)), made.input_steps
+        rows["step"], rows["node"], rows["wearer"] = steps, self.number, wearer
+        rows["source"], rows["value"] = source, made.values
+        rows["input_age_s"] = np.where(inputs == UNUSED, UNUSED, steps[:, None] - inputs)
+        return rows
+
+    def _record_decisions(self, rows: Records, start: int, steps: list[int], term: int) -> None:
+        """Journal those of `rows`, which begin at `start`, that were passed on at `steps`."""
+        passed_on = rows.take([step - start for step in steps])
+        passed_on["term"] = term
+        self.records["decisions"] += passed_on.tobytes()

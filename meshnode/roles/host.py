@@ -121,8 +121,8 @@ class Host(Role):
             for step, made_step, origin, value in passed_on:
                 fresh[step].append((wearer, made_step, origin, value))
             if made:
-                steps = [entry[0] for entry in passed_on]
-                self._record_decisions(wearer, Source.HOST, term, start, made, steps)
+                rows = self._decision_rows(wearer, Source.HOST, start, made)
+                self._record_decisions(rows, start, [entry[0] for entry in passed_on], term)
                 self._cycles = self._cycles + made.cycles
 
     def _take_delivery(self) -> None:

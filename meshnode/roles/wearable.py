@@ -7,17 +7,21 @@ from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role
 from meshnode.roles.reporter import Reporter
 from meshnode.samples import Samples
 from meshnode.wire.frames import Beacon, Data, Decision, Guess, Status
-from meshnode.wire.records import NOBODY, PARTS, Part, Source, packer
+from meshnode.wire.records import NOBODY, PARTS, Part, Records, Source, packer
 
 _pack_part = packer(PARTS).pack
 _NO_TENURE = -1
+_AHEAD_S = 128
+"""How far a short window's plan reaches, for a sender or receiver that looks ahead."""
 
 
 class Wearable(Role):
+    """Works out a plan for many steps at once, from `_start` on, and then steps through it."""
+
     _sender: Sender
     _receiver: Receiver
     _reporter: Reporter
-    _made: Decisions
+    _decided: Records
     _rows: Rows
 
     def __init__(self, number: int, protocol: Protocol, policy: Policy) -> None:
@@ -27,9 +31,11 @@ class Wearable(Role):
         self._first = number - self._me
         self._period_s = protocol.keepalive_s if policy.reports_changes_only else 1
         self._observed: list[Rows] = []
+        self._rows_used = 0
         self._head, self._term, self._since = NOBODY, -1, _NO_TENURE
-        self._misses = self._start = self._stop = 0
-        self._cycles = np.zeros(0, np.int64)
+        self._misses = self._start = 0
+        self._window = (0, 0)
+        self._cycles: Cycles = 0
         self._values: list[int] = []
         self._confidences: list[int] = []
         self._reported: list[int] = []
@@ -66,30 +72,24 @@ class Wearable(Role):
 
     def begin(self, start: int, stop: int, inbox: Inbox) -> None:
         self._recover(start, stop)
-        self._start, self._stop, self._rows = start, stop, self._take_rows(stop - start)
-        self._cycles = np.full(stop - start, self.policy.observe_cycles, np.int64)
+        self._window = start, stop
         self._record_part(start)
-        if self.part == Part.MEMBER:
-            self._cycles += self._sender.prepare(start, self._rows)
-        elif self.part == Part.FALLBACK:
-            self._guess_from(start)
-        elif self.part == Part.HEAD:
-            arrivals = [
-                Arrival(step, origin - self._first, frame.step, frame.payload)
-                for step, origin, frame in inbox
-                if type(frame) is Data
-            ]
-            self._made = self._receiver.decide(start, stop, self._rows, arrivals)
-            self._values = self._made.values.tolist()
-            self._cycles += self._made.cycles
+        arrivals = [
+            Arrival(step, origin - self._first, frame.step, frame.payload)
+            for step, origin, frame in inbox
+            if type(frame) is Data
+        ]
+        if arrivals or stop > self._planned_until:
+            self._plan(start, stop, arrivals)
+        self._rows_used += stop - start
 
     def end(self) -> Cycles:
         if self._reported:
-            source = Source.HEAD if self.part == Part.HEAD else Source.GUESS
-            self._record_decisions(
-                self._wearer, source, self._term, self._start, self._made, self._reported
-            )
+            self._record_decisions(self._decided, self._start, self._reported, self._term)
             self._reported = []
+        if isinstance(self._cycles, np.ndarray):
+            start, stop = self._window
+            return self._cycles[start - self._start : stop - self._start]
         return self._cycles
 
     def save(self) -> bytes | None:
@@ -106,6 +106,7 @@ class Wearable(Role):
         self._reporter = Reporter(self._period_s)
         self._misses = 0
         self._fresh = True
+        self._planned_until = 0
         if heading:
             self._receiver, self.step = self.policy.receiver(), self._lead
         elif part == Part.MEMBER:
@@ -120,13 +121,34 @@ class Wearable(Role):
             self._since = _NO_TENURE
             self._become(self.part)
 
-    def _take_rows(self, count: int) -> Rows:
-        while len(self._observed[0]) < count:
-            self._observed[:2] = [np.concatenate(self._observed[:2])]
-        rows = self._observed.pop(0)
-        if len(rows) > count:
-            self._observed.insert(0, rows[count:])
-        return rows[:count]
+    def _plan(self, start: int, stop: int, arrivals: list[Arrival]) -> None:
+        if self.part == Part.HEAD:
+            ahead = self._receiver.looks_ahead and not arrivals
+        else:
+            ahead = self.part == Part.MEMBER and self._sender.looks_ahead
+        rows = self._next_rows(stop - start, max(stop - start, _AHEAD_S * ahead))
+        self._start, self._planned_until, self._rows = start, start + len(rows), rows
+        self._cycles = self.policy.observe_cycles
+        if self.part == Part.MEMBER:
+            self._cycles = self._cycles + self._sender.prepare(start, rows)
+        elif self.part == Part.FALLBACK:
+            self._guess_from(start)
+        elif self.part == Part.HEAD:
+            made = self._receiver.decide(start, self._planned_until, rows, arrivals)
+            self._hold(made, Source.HEAD)
+            self._cycles = self._cycles + made.cycles
+
+    def _next_rows(self, least: int, most: int) -> Rows:
+        observed = self._observed
+        while self._rows_used >= len(observed[0]):
+            self._rows_used -= len(observed.pop(0))
+        while len(observed[0]) < self._rows_used + least:
+            observed[:2] = [np.concatenate(observed[:2])]
+        return observed[0][self._rows_used : self._rows_used + most]
+
+    def _hold(self, made: Decisions, source: Source) -> None:
+        self._values = made.values.tolist()
+        self._decided = self._decision_rows(self._wearer, source, self._start, made)
 
     def _record_part(self, step: int) -> None:
         standing = (self.part, self._head, self._term)
@@ -137,10 +159,10 @@ class Wearable(Role):
     def _guess_from(self, step: int) -> None:
         values, confidences, cycles = self.policy.guess(self._rows)
         inputs = np.full((len(values), self.protocol.group_size), UNUSED, np.int32)
-        inputs[:, self._me] = np.arange(self._start, self._stop)
-        self._made = Decisions(values, inputs)
-        self._values, self._confidences = values.tolist(), confidences.tolist()
-        self._cycles[step - self._start :] = self.policy.observe_cycles + cycles
+        inputs[:, self._me] = steps = self._start + np.arange(len(values))
+        self._hold(Decisions(values, inputs), Source.GUESS)
+        self._confidences = confidences.tolist()
+        self._cycles = np.where(steps < step, self._cycles, self.policy.observe_cycles + cycles)
 
     def _wait(self, step: int, acked: bool | None) -> Outbox:
         return ()

@@ -51,8 +51,8 @@ class Reply(_Message):
     rank: int = 0
     slots: int = 0
     """How many slots the node listens to in each step."""
-    cycles: bytes = b""
-    """The processor cycles of each step (int64)."""
+    cycles: int | bytes = 0
+    """The processor cycles of every step, or of each (int64)."""
     queued: bytes = b""
     """The `frames` rows of what still waits to be sent."""
     saved: bytes | None = None
