@@ -1,12 +1,10 @@
 """Steps a second beside ns-3, mosaik and SimPy. Each round runs everything in turn."""
 
 import statistics
-import tempfile
 from collections.abc import Callable
 from functools import partial
 
-import meshnode
-from benchmarks.timing import ROOT, THREE_NODE, dsads, launch, peer, spread
+from benchmarks.timing import ROOT, THREE_NODE, dsads, from_python, in_turn, peer, rate, spread
 
 ROUNDS = 3
 WARD = ROOT / "topology/ward.toml"
@@ -15,12 +13,7 @@ WARD = ROOT / "topology/ward.toml"
 def command(
     steps: int, *flags: object, topology=THREE_NODE, **settings: object
 ) -> Callable[[], float]:
-    return lambda: launch(topology, "--steps", steps, *flags, **settings)["steps_per_s"]
-
-
-def from_python() -> float:
-    with tempfile.TemporaryDirectory() as out:
-        return meshnode.launch(THREE_NODE, steps=200_000, out=out).summary["steps_per_s"]
+    return partial(rate, topology, steps, *flags, **settings)
 
 
 def cases() -> list[tuple[str, Callable[[], float], str, float | None]]:
@@ -32,7 +25,7 @@ def cases() -> list[tuple[str, Callable[[], float], str, float | None]]:
         ("mosaik", partial(peer, "mosaik", 2000), "ns-3", None),
         ("SimPy", partial(peer, "simpy", 100_000), "ns-3", None),
         ("as shipped, 200,000 steps", command(200_000), "ns-3", 2),
-        ("as shipped, from Python", from_python, "ns-3", 2),
+        ("as shipped, from Python", partial(from_python, THREE_NODE, 200_000), "ns-3", 2),
         *([("on DSADS, 200,000 steps", command(200_000, **real), "ns-3", 2)] if real else []),
         ("as shipped, 3,600 steps", command(3600), "ns-3", None),
         *((name, command(50_000, **{"policy.name": name}), "ns-3", 1) for name in policies),
@@ -63,10 +56,7 @@ def cases() -> list[tuple[str, Callable[[], float], str, float | None]]:
 
 def main() -> None:
     work = cases()
-    rates: dict[str, list[float]] = {name: [] for name, *_ in work}
-    for _ in range(ROUNDS):
-        for name, measure, *_ in work:
-            rates[name].append(measure())
+    rates = in_turn({name: measure for name, measure, *_ in work}, ROUNDS)
     for name, _, rival, target in work:
         ratio = statistics.median(rates[name]) / statistics.median(rates[rival])
         verdict = f", target {target}: {'met' if ratio >= target else 'MISSED'}" if target else ""
