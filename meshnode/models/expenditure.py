@@ -4,6 +4,7 @@ A row's estimate never depends on the rows beside it: products are summed in a f
 whole numbers, and the sigmoid is read from a table.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -24,6 +25,8 @@ JOULES_PER_KCAL = 4184
 OPERATION_CYCLES = 10
 """Assumed, for a multiply-add in floating point."""
 
+_KERNEL_ROWS = 256
+"""At a time, which bounds the memory of a long window."""
 _SIGMOID_STEPS = 256
 _SIGMOID_SPAN = 10
 _KNOTS = np.arange(-_SIGMOID_SPAN * _SIGMOID_STEPS, _SIGMOID_SPAN * _SIGMOID_STEPS + 1)
@@ -73,9 +76,12 @@ def errors_w(estimated: Floats, measured: Floats) -> dict[str, float]:
 def similarity(rows: Floats, support: Floats) -> Floats:
     """The Cauchy kernel, 1 / (1 + distance²), between each row and each support row."""
     total = np.ones((len(rows), len(support)))
-    for column in range(rows.shape[1]):
-        total += np.square(rows[:, column, None] - support[:, column])
-    return 1.0 / total
+    for ours, theirs in zip(rows.T, np.ascontiguousarray(support.T), strict=True):
+        if (ours == ours[:1]).all():  # as are a wearer's body data
+            ours = ours[:1]
+        gaps = ours[:, None] - theirs
+        total += np.square(gaps, gaps)
+    return np.reciprocal(total, total)
 
 
 def body_size(mass_kg: Floats, allometric: bool) -> Floats:
@@ -111,13 +117,22 @@ def _network(weights: Weights, rows: Floats) -> Floats:
 
 def _kernel(weights: Weights, rows: Floats) -> Floats:
     """The mean of several kernel regressions, each of power for a unit of body size."""
+    if len(rows) > _KERNEL_ROWS:
+        parts = np.array_split(rows, -(-len(rows) // _KERNEL_ROWS))
+        return np.concatenate([_kernel(weights, part) for part in parts])
     standard = (rows - weights["centre"]) / weights["spread"]
     mass_kg = rows[:, weights["mass_column"]]
     total = np.zeros(len(rows))
     members = (weights[name] for name in ("stretch", "dual", "line", "allometric"))
+
+    @functools.cache  # several members have the same stretch
+    def near(stretch: tuple[float, ...]) -> Floats:
+        used = np.flatnonzero(stretch)
+        return similarity((standard * stretch)[:, used], (weights["support"] * stretch)[:, used])
+
     for stretch, dual, line, allometric in zip(*members, strict=True):
-        near = similarity(standard * stretch, weights["support"] * stretch)
-        curve = np.rint(near * dual * 2**24).sum(axis=1) / 2**24
+        terms = near(tuple(stretch)) * (dual * 2**24)
+        curve = np.rint(terms, terms).sum(axis=1) / 2**24
         total += (_affine(standard, line) + curve) * body_size(mass_kg, allometric)
     return total / len(weights["dual"])
 

@@ -6,6 +6,7 @@ A request is the ages of some past steps, two bytes each. An answer is a frame o
 import random
 import struct
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,12 +57,14 @@ class Asker:
         self._candidates: deque[Seen] = deque(maxlen=RECALL_S)
         self._waiting: dict[int, Seen] = {}
 
-    def consider(self, step: int, sample: Sample, chances: Chances) -> None:
-        """Keep a step until the next beacon, in case it is worth asking about."""
-        self._credit += self._income
-        if self._strategy is None or self._strategy.wants(chances):
-            second, first = np.sort(chances)[-2:]
-            self._candidates.append(Seen(step, sample, int(chances.argmax()), first - second))
+    def consider(self, steps: Sequence[int], samples: Sample, chances: Chances) -> None:
+        """Keep steps, each with its row, until the next beacon, in case they are worth asking."""
+        self._credit += self._income * len(steps)
+        second, first = np.sort(chances)[:, -2:].T
+        answers, leads = chances.argmax(axis=1).tolist(), (first - second).tolist()
+        for at, step in enumerate(steps):
+            if self._strategy is None or self._strategy.wants(chances[at]):
+                self._candidates.append(Seen(step, samples[at].copy(), answers[at], leads[at]))
 
     def request(self, step: int) -> bytes:
         """The feedback for the beacon at `step`."""

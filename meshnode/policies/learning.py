@@ -112,8 +112,11 @@ class Student:
         self._store: deque[tuple[bytes, int]] = deque(maxlen=MEMORY)
         self._unsaved = False
 
-    def chances(self, sample: Sample) -> Chances:
-        return self._learner.chances(self._seen_as(sample))
+    def chances(self, samples: Sample) -> Chances:
+        """A row for each sample."""
+        if isinstance(self._learner, AdaptingRecogniser):
+            return self._learner.chances(samples)
+        return np.array([self._learner.chances(sample) for sample in self._seen_as(samples)])
 
     def learn(self, sample: Sample, label: int) -> None:
         self._learner.learn(self._seen_as(sample), label)
@@ -169,7 +172,7 @@ class _LearningReceiver(Receiver):
     def decide(
         self, start: int, stop: int, own: Rows | None, arrivals: Sequence[Arrival]
     ) -> Decisions:
-        answers = deque(arrival for arrival in arrivals if is_answer(arrival.payload))
+        answers = [arrival for arrival in arrivals if is_answer(arrival.payload)]
         features = [arrival for arrival in arrivals if not is_answer(arrival.payload)]
         held, inputs = self._latest.update(start, stop, features)
         held[inputs.T == UNUSED] = ABSENT
@@ -177,29 +180,42 @@ class _LearningReceiver(Receiver):
         heard = (inputs != UNUSED).any(axis=1)
         values = np.full(stop - start, NO_DECISION, np.int32)
         cycles = heard * np.int64(self._cycles)
-        for step, sample in enumerate(samples, start):
-            if heard[step - start]:
-                chances = self._student.chances(sample)
-                values[step - start] = chances.argmax()
-                self._asker.consider(step, sample.copy(), chances)
-            while answers and answers[0].step == step:
-                self._learn(step, answers.popleft().payload)
-            paid = min(self._owed_cycles, 4 * self._cycles)  # learning is spread over some steps
-            cycles[step - start] += paid
-            self._owed_cycles -= paid
+        owed = np.zeros(stop - start, np.int64)
+
+        def test(first: int, end: int) -> None:
+            """Decide steps among which nothing is learnt."""
+            at = first + np.flatnonzero(heard[first:end])
+            if len(at):
+                chances = self._student.chances(samples[at])
+                values[at] = chances.argmax(axis=1)
+                self._asker.consider((start + at).tolist(), samples[at], chances)
+
+        tested = 0
+        for answer in answers:
+            at = answer.step - start
+            test(tested, at + 1)
+            tested = at + 1
+            owed[at] += self._label_cycles * self._learn(answer.step, answer.payload)
+        test(tested, stop - start)
+        for at, more in enumerate(owed.tolist()):  # learning is spread over some steps
+            self._owed_cycles += more
+            if paid := min(self._owed_cycles, 4 * self._cycles):
+                cycles[at] += paid
+                self._owed_cycles -= paid
         return Decisions(values, inputs, cycles)
 
     def feedback(self, step: int, node: int) -> bytes:
         return b"" if node else self._asker.request(step)
 
-    def _learn(self, step: int, payload: bytes) -> None:
+    def _learn(self, step: int, payload: bytes) -> bool:
+        """Whether the answer was a new one."""
         if answered := self._asker.answered(payload):
             seen, label = answered
             self._policy.context.mark(step, "label", label)
             if self._student.drifted(seen.answer != label):
                 self._policy.context.mark(step, "drift", seen.step)
             self._student.learn(seen.sample, label)
-            self._owed_cycles += self._label_cycles
+        return bool(answered)
 
 
 POLICY = Learning

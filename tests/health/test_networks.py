@@ -148,7 +148,7 @@ def test_the_wearer_answers_late_and_keeps_the_budget_whatever_is_asked():
     asker, wearer = Asker(1.0, active=False, seed=0), Wearer(0.1, delay_s=5)
     wearer.remember(0, list(range(60)))
     for step in range(60):
-        asker.consider(step, np.zeros(1), np.array([0.5, 0.5]))
+        asker.consider([step], np.zeros((1, 1)), np.array([[0.5, 0.5]]))
     wearer.ask(60, asker.request(60))
     sent = {step: frame for step in range(60, 200) if (frame := wearer.answer(step, True))}
     assert list(sent) == list(range(65, 71))

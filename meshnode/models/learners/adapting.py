@@ -44,14 +44,18 @@ class AdaptingRecogniser:
         self._memory: deque[tuple[Sample, Whole, int]] = deque(maxlen=MEMORY)
         self._rng = random.Random(seed)
 
-    def chances(self, sample: Sample) -> Chances:
-        """Softened, so that a lead of one margin stands for odds of 16 to 1."""
-        scores = relative(self._scores(sample, self._shipped(sample))[None])
-        chances: Chances = probabilities(scores * 4 * PER_BIT // self._margin)[0] / CERTAIN
-        return chances
+    def chances(self, samples: Sample) -> Chances:
+        """Of one sample, or of each of several.
+
+        They are softened, so that a lead of one margin stands for odds of 16 to 1.
+        """
+        rows = np.atleast_2d(samples)
+        scores = relative(self._scores(rows, self._shipped(rows)))
+        chances: Chances = probabilities(scores * 4 * PER_BIT // self._margin) / CERTAIN
+        return chances.reshape(*samples.shape[:-1], -1)
 
     def learn(self, sample: Sample, label: int) -> None:
-        self._memory.append((sample, self._shipped(sample), label))
+        self._memory.append((sample, self._shipped(sample[None])[0], label))
         for example in (self._memory[-1], *self._rng.choices(self._memory, k=REHEARSALS)):
             self._correct(*example)
 
@@ -59,15 +63,16 @@ class AdaptingRecogniser:
         rows, heard = np.hsplit(samples, self._firsts[1:]), samples[:, self._firsts] != ABSENT
         return -self._recogniser.objections(rows, heard).T.astype(np.float64)
 
-    def _shipped(self, sample: Sample) -> Whole:
+    def _shipped(self, samples: Sample) -> Whole:
         """The vote, with a floor that a wearer's labels can lift any class from."""
-        votes = self._votes(sample[None])[0]
-        floored: Whole = np.maximum(votes - votes.max(), -8 * self._margin)
+        votes = self._votes(samples)
+        floored: Whole = np.maximum(votes - votes.max(axis=1)[:, None], -8 * self._margin)
         return floored
 
-    def _scores(self, sample: Sample, shipped: Whole) -> Whole:
-        heard = (sample != ABSENT).astype(np.float64)
-        scores: Whole = shipped + (self._weights @ (heard * sample) - self._offsets @ heard) // ONE
+    def _scores(self, samples: Sample, shipped: Whole) -> Whole:
+        heard = (samples != ABSENT).astype(np.float64)
+        correction = (heard * samples) @ self._weights.T - heard @ self._offsets.T
+        scores: Whole = shipped + np.floor(correction / ONE)
         return scores
 
     def _correct(self, sample: Sample, shipped: Whole, label: int) -> None:
