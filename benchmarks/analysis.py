@@ -1,6 +1,7 @@
 """`analyze` and `report` on a long run and on ten times that; then a sweep of 100 one-hour runs.
 
-All on synthetic data. The sweep's cells run inline, as by default.
+All on synthetic data.
+The sweep runs inline, as by default, and then with a process for each device.
 The longer run is the first one's tables, repeated end to end.
 """
 
@@ -59,11 +60,13 @@ def time_reading(run: Path, times: int) -> None:
 
 def time_sweep(scratch: Path) -> None:
     plan = {"topology": str(THREE_NODE), "steps": 3600, "grid": {"policy.name": POLICIES}}
-    for name, seeds in (("training", 1), ("sweep", 100 // len(POLICIES))):
-        path = scratch / f"{name}.toml"
-        path.write_text(tomli_w.dumps(plan | {"seeds": list(range(seeds))}))
-        took_s, _ = meshnode("sweep", path, "--workers", 2, "--out", scratch / name)
-    print(f"sweep of 100 one-hour runs, 2 workers, models cached: {took_s:.0f} s; target under 120")
+    path = scratch / "plan.toml"
+    path.write_text(tomli_w.dumps(plan))
+    meshnode("sweep", path, "--out", scratch / "training")
+    path.write_text(tomli_w.dumps(plan | {"seeds": list(range(100 // len(POLICIES)))}))
+    for how in ("inline", "processes"):
+        took_s, _ = meshnode("sweep", path, f"--{how}", "--workers", 2, "--out", scratch / how)
+        print(f"sweep of 100 one-hour runs, --{how}, models cached: {took_s:.0f} s; target 120")
 
 
 def main() -> None:

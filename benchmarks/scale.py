@@ -2,16 +2,19 @@
 
 import contextlib
 import json
+import statistics
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from benchmarks.timing import MESHNODE, ROOT, THREE_NODE, as_flags, launch
+from benchmarks.timing import MESHNODE, ROOT, THREE_NODE, as_flags, in_turn, launch
 
+ROUNDS = 3
 WARD = ROOT / "topology/ward.toml"
 SLOTS = {"radio.mac": "slots"}
 
@@ -47,20 +50,22 @@ def main() -> None:
     show("paper.toml until death", watched(ROOT / "topology/paper.toml", "--until-death"))
     print("  targets: under 150 MB an actor, under 50 MB of logs")
     lasting = {"wearables.battery_mah": 10_000}
-    short_s, long_s = (
-        show("three_node.toml", watched(THREE_NODE, "--steps", steps, **lasting))
-        for steps in (200_000, 2_000_000)
-    )
+
+    def took_s(steps: int) -> float:
+        return show("three_node.toml", watched(THREE_NODE, "--steps", steps, **lasting))
+
+    times_s = in_turn({f"{n}": partial(took_s, n) for n in (200_000, 2_000_000)}, ROUNDS)
+    short_s, long_s = map(statistics.median, times_s.values())
     print(f"  ten times the steps take {long_s / short_s:.1f} times as long; target 11")
     costs_us = []
     for people in (10, 34):
         run = watched(WARD, "--steps", 5000, **SLOTS, **{"wearables.people": people})
         costs_us.append(show(f"{3 * people} wearables", run) / 5000 / (3 * people) * 1e6)
     print(f"  {costs_us[0]:.1f} and {costs_us[1]:.1f} µs a node-step; targets: within 2 x, 80 MB")
-    late_ms = launch(WARD, "--steps", 200, "--realtime", **SLOTS)["lateness_ms"]
-    print(
-        f"--realtime, 30 wearables, ms from a step's second to its commit: {late_ms}; target p99 20"
-    )
+    print("--realtime, 30 wearables: ms from a step's second to its commit; target p99 20")
+    for mac in ("slots", "csma"):
+        run = launch(WARD, "--steps", 300, "--realtime", **{"radio.mac": mac})
+        print(f"  {mac}: {run['lateness_ms']}")
 
 
 if __name__ == "__main__":

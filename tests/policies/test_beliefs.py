@@ -29,10 +29,10 @@ def rows(beliefs, bout_s=50, pace_s=Pace.CALM_S):
     return np.column_stack([beliefs, *np.broadcast_to([bout_s, pace_s], (len(beliefs), 2)).T])
 
 
-def sent(rows, margins=UNSKILLED, min_gain=0.05, keepalive_s=120, lost=(), edges=None):
+def sent(rows, margins=UNSKILLED, min_gain=0.05, keepalive_s=120, lost=(), edges=None, ahead=0):
     sender, acked, frames = BeliefSender(Appraiser(margins), min_gain, keepalive_s), None, {}
     for start, stop in itertools.pairwise(edges or (0, len(rows))):
-        sender.prepare(start, rows[start:stop])
+        sender.prepare(start, rows[start : stop + ahead])
         for step in range(start, stop):
             payload = sender.step(step, acked)
             acked = None if payload is None else step not in lost
@@ -121,3 +121,21 @@ def test_a_belief_lapses_and_a_blank_one_decides_nothing():
     made = decided(None, (0, 1, RUN), (50, 2, BLANK), start=200, steps=2)
     assert made.values.tolist() == [2, NO_DECISION]
     assert decided(rows([BLANK])).values.tolist() == [NO_DECISION]
+
+
+@given(seeds, cuts, st.integers(1, 40))
+def test_a_sender_that_is_shown_later_rows_sends_the_same(seed, edges, ahead):
+    beliefs = rows(noisy_bouts(seed))
+    assert sent(beliefs, edges=edges, ahead=ahead) == sent(beliefs)
+
+
+@given(seeds, st.integers(1, STEPS - 1))
+def test_a_receiver_that_has_looked_ahead_decides_the_same(seed, step):
+    own, payload = rows(noisy_bouts(seed)), sent(rows([RUN]))[0]
+    plain, curious = (BeliefReceiver(0, nodes=3, classes=3, patience_s=60) for _ in range(2))
+    for receiver in (plain, curious):
+        receiver.decide(0, step, own[:step], [Arrival(0, 1, 0, payload)])
+    curious.decide(step, STEPS, own[step:], [])
+    later = (step, STEPS, own[step:], [Arrival(step, 2, step, payload)])
+    for one, other in zip(plain.decide(*later), curious.decide(*later), strict=True):
+        assert np.array_equal(one, other)
