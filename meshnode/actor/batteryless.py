@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from meshnode.actor.air import BODY
 from meshnode.actor.device import Device
 from meshnode.actor.rationed import RationedTransceiver
-from meshnode.actor.transceiver import BODY
 from meshnode.physics.action_costs import McuCosts, PaperCosts
 from meshnode.physics.capacitor import TICKS, Capacitor, Storage, per_tick_nj
 from meshnode.physics.hardware import Hardware

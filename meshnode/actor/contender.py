@@ -1,6 +1,7 @@
 """A node's radio under contention, where only the coordinator can tell how a frame fares."""
 
-from meshnode.actor.transceiver import Parcel, Transceiver
+from meshnode.actor.logbook import Parcel
+from meshnode.actor.transceiver import Transceiver
 from meshnode.roles.base import Outbox
 from meshnode.wire.control import Reply
 from meshnode.wire.frames import KIND_OF, encode

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from meshnode.actor.transceiver import Transceiver, open_channel
+from meshnode.actor.air import open_channel
+from meshnode.actor.transceiver import Transceiver
 from meshnode.plugins import find, resolve
 from meshnode.policies.base import Context, Policy
 from meshnode.roles.base import Inbox, Protocol, Rank, Role
@@ -41,7 +42,7 @@ class Device:
         channels: tuple[str, ...] = ()
         if isinstance(self.role, Wearable):
             me = self.setup.number % self.protocol.group_size
-            channels = tuple(self.role.policy.channels_in_use(me))
+            channels = tuple(map(str, self.role.policy.channels_in_use(me)))
         if self.setup.number <= self.protocol.hub:
             # A channel's imports and tables would otherwise make the first step late.
             wearable = min(self.setup.number, self.protocol.hub - 1)

@@ -2,7 +2,9 @@
 
 import dataclasses
 
-from meshnode.actor.transceiver import BODY, Logbook, Parcel, Transceiver
+from meshnode.actor.air import BODY
+from meshnode.actor.logbook import Logbook, Parcel
+from meshnode.actor.transceiver import Transceiver
 from meshnode.physics.link import Passage
 from meshnode.physics.radio import Radio
 from meshnode.policies.batteryless.payloads import Draft, finish

@@ -1,118 +1,19 @@
 """A node's radio in scheduled slots: sends what fits in its slot, and queues the rest."""
 
-import zlib
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Sequence
 
-from msgspec import Raw
-
+from meshnode.actor.air import open_link, radio_between
+from meshnode.actor.logbook import Logbook, Parcel
 from meshnode.fate import Fate
-from meshnode.physics.channels.base import Channel, Path
-from meshnode.physics.draws import Draws
 from meshnode.physics.link import CLEAR, Condition, Link, Passage
-from meshnode.physics.radio import Radio
-from meshnode.plugins import find
 from meshnode.roles.base import Outbox
-from meshnode.wire.control import Conditions, Grant, Reply, pack
+from meshnode.wire.control import Conditions, Grant, Reply
 from meshnode.wire.frames import KIND_OF, encode
-from meshnode.wire.records import FRAMES, LOSSES, Phase, packer
+from meshnode.wire.records import Phase
 from meshnode.wire.setup import Setup
 
-BODY, UPLINK = 0, 1
-"""The network's two radios: the one that wearables have, and the one from sink to phone."""
-
 _new = tuple.__new__  # a third of the time of a named tuple's own constructor
-_pack_frame = packer(FRAMES).pack
-_pack_loss = packer(LOSSES).pack
-
-
-class Parcel(NamedTuple):
-    """An encoded frame. Its id is (origin, made_step, serial)."""
-
-    made_step: int
-    serial: int
-    to: int
-    kind: int
-    by_member: bool
-    data: bytes
-
-
-def radio_between(setup: Setup, one: int, other: int) -> int:
-    return BODY if max(setup.places[one].wearer, setup.places[other].wearer) >= 0 else UPLINK
-
-
-def open_channel(setup: Setup, one: int, other: int) -> Channel:
-    """The channel between two nodes, the same in both directions."""
-    air, radio = setup.air, radio_between(setup, one, other)
-    near, far = sorted((setup.places[one], setup.places[other]))
-    model, settings = air["links"].get(f"{near.name}/{far.name}", air["channel"])
-    path = Path(
-        name=f"{near.name}/{far.name}",
-        positions=(near.position, far.position),
-        same_body=near.wearer == far.wearer >= 0,
-        activities=tuple(setup.classes),
-        radio=Radio(**air["radios"][radio]),
-        all_positions=frozenset(place.position for place in setup.places),
-    )
-    channel_class: type[Channel] = find("meshnode.physics.channels", "CHANNEL", model)
-    return channel_class(channel_class.Settings(**settings), setup.seed, path)
-
-
-def open_link(setup: Setup, sender: int, to: int) -> Link:
-    return Link(
-        Radio(**setup.air["radios"][radio_between(setup, sender, to)]),
-        open_channel(setup, sender, to),
-        Draws(setup.seed, f"{setup.places[sender].name}>{setup.places[to].name}"),
-    )
-
-
-class Logbook:
-    """What one node's frames leave behind in a turn: journal rows, and mail for the receivers."""
-
-    def __init__(self, number: int) -> None:
-        self._number = number
-        self._frames = bytearray()
-        self._losses = bytearray()
-        self._mail: defaultdict[int, list[tuple[int, int, int, int, Raw]]] = defaultdict(list)
-
-    @classmethod
-    def unsent(cls, setup: Setup, number: int, step: int, queue: Iterable[Parcel]) -> bytes:
-        """The rows that a node's queue would leave if the run ended now."""
-        logbook = cls(number)
-        for parcel in queue:
-            radio = radio_between(setup, number, parcel.to)
-            logbook.enter(step, parcel, radio, 0, Passage(Fate.RUN_ENDED))
-        return bytes(logbook._frames)
-
-    def enter(
-        self, step: int, parcel: Parcel, radio: int, offset_us: int, passage: Passage
-    ) -> None:
-        made_step, serial, to, kind, by_member, data = parcel
-        self._frames += _pack_frame(
-            step, self._number, made_step, serial, to, kind, by_member, len(data),
-            zlib.crc32(data), radio, offset_us, *passage,
-        )  # fmt: skip
-        if passage.copies:
-            letter = (step, self._number, made_step, serial, Raw(data))
-            self._mail[to] += (letter,) * passage.copies
-
-    def enter_losses(
-        self, step: int, parcel: Parcel, losses: Sequence[tuple[int, int, int]]
-    ) -> None:
-        for loss in losses:
-            self._losses += _pack_loss(step, self._number, parcel.made_step, parcel.serial, *loss)
-
-    def hand_over(self, reply: Reply) -> Reply:
-        """Move the mail and the rows into `reply`."""
-        if self._frames:
-            reply.records["frames"], self._frames = bytes(self._frames), bytearray()
-            while self._mail:
-                to, letters = self._mail.popitem()
-                reply.mail[to] = pack(letters)
-        if self._losses:
-            reply.records["losses"], self._losses = bytes(self._losses), bytearray()
-        return reply
 
 
 class Transceiver:

@@ -1,11 +1,10 @@
-"""The result of `analyze` set out as tables, for a terminal, a spreadsheet and the report."""
+"""The result of `analyze` set out as tables, for a terminal and the report."""
 
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from meshnode.analysis.figures import numbers
 from meshnode.analysis.output import Table
 from meshnode.analysis.wording import Measure, duration, held_out, measure, percent, plain, setting
 from meshnode.wire.records import STATES
@@ -213,50 +212,6 @@ def faults(found: Analysis) -> Table:
 
 
 OF_ONE_RUN = (classes, confusion, wearers, kinds, links, energy, lives, marks, faults)
-
-
-def spreadsheet_rows(
-    runs: Mapping[str, Analysis], differing: Mapping[str, list[Any]]
-) -> Iterator[dict[str, Any]]:
-    """Every figure, unrounded, with a column for each run."""
-    cells = [dict(_cells(found)) for found in runs.values()]
-    for key, values in differing.items():
-        for own, value in zip(cells, values, strict=True):
-            own["setting", "", key] = setting(value) if isinstance(value, list) else value
-    columns = [f"./{label}" if label in ("section", "name", "figure") else label for label in runs]
-    for place in dict.fromkeys(place for own in cells for place in own):
-        values = [*place, *(own.get(place) for own in cells)]
-        yield dict(zip(("section", "name", "figure", *columns), values, strict=True))
-
-
-def _cells(found: Analysis) -> Iterator[tuple[tuple[str, str, str], Any]]:
-    names = [*found.get("classes", ()), "(none)"]
-    sections = {
-        "activity": found.get("classes", {}),
-        "confusion": {
-            true: dict(zip(names, row, strict=True))
-            for true, row in zip(names, found.get("confusion", ()), strict=False)
-        },
-        "person": {
-            str(index): {"accuracy": share}
-            for index, share in enumerate(found.get("accuracy_by_wearer", ()), 1)
-        },
-        "kind": found["kinds"],
-        "link": {f"{link['from']} > {link['to']}": link for link in found["links"]},
-        "node": found["nodes"],
-        "mark": found["marks"],
-        "fault": {
-            f"{index} {fault['kind']} {fault['node'] or ''}".strip(): fault
-            for index, fault in enumerate(found["faults"], 1)
-        },
-    }
-    for key, value in found.items():
-        if not isinstance(value, list | dict):
-            yield ("run", "", key), value
-    for section, items in sections.items():
-        for name, item in items.items():
-            for key, value in numbers(item).items():
-                yield (section, name, key), value
 
 
 def _any(nodes: Mapping[str, Any], key: str) -> bool:

@@ -19,6 +19,7 @@ def command(
     """Work out the figures of a run, of several side by side, or of a sweep."""
     from meshnode.analysis import metrics, sweeps, tables
     from meshnode.analysis.output import printable, to_csv, to_text
+    from meshnode.analysis.spreadsheet import spreadsheet_rows
     from meshnode.journal.reader import Run
 
     if as_json and as_csv:
@@ -39,7 +40,7 @@ def command(
             differing = metrics.differing_settings(runs)
             whole = {"format": metrics.FORMAT, "settings": differing, "runs": each}
             shown = tables.comparison(found, differing)
-        rows = list(tables.spreadsheet_rows(found, differing)) if as_csv else []
+        rows = list(spreadsheet_rows(found, differing)) if as_csv else []
         heading = [printable(f"{name}: {tables.description(one)}") for name, one in found.items()]
         warnings = list(filter(None, map(tables.incompleteness, each)))
     if as_json:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from meshnode.actor.transceiver import BODY, UPLINK
+from meshnode.actor.air import BODY, UPLINK
 from meshnode.config.fields import MAX_STEPS
 from meshnode.coordinator.network import Network, Node
 from meshnode.coordinator.world import NodeState

@@ -16,7 +16,7 @@ from meshnode.fate import Fate
 from meshnode.wire.records import FaultKind
 
 _COMMIT_EVERY_S = 0.1
-"""Of wall time: the longest that a finished window waits for others to share its commit."""
+"""Of wall time: a window that ends this long after the last commit waits for no others."""
 
 
 class Engine:

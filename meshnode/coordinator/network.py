@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from meshnode.actor.transceiver import open_channel
+from meshnode.actor.air import open_channel
 from meshnode.config.equipment import BatteryTable, NodeTable
 from meshnode.config.topology import Topology
 from meshnode.coordinator import equipment

@@ -22,7 +22,7 @@ class Health(Enum):
 
 @dataclass
 class NodeState:
-    """As of the node's last committed reply."""
+    """As of the node's last reply."""
 
     health: Health = Health.RUNNING
     rank: int = 0

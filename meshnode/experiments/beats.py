@@ -5,7 +5,8 @@ from typing import Any
 
 from meshnode.data.ecg_records import EcgRecord
 from meshnode.errors import InputError
-from meshnode.signals.ecg import NO_HEART_RATE, BeatDetector
+from meshnode.signals.ecg import BeatDetector
+from meshnode.signals.rhythm import NO_HEART_RATE
 
 TOLERANCE_MS = 150
 

@@ -23,8 +23,9 @@ from meshnode.policies.base import (
     Sender,
 )
 from meshnode.samples import Samples
-from meshnode.signals.ecg import NO_HEART_RATE, BeatDetector
+from meshnode.signals.ecg import BeatDetector
 from meshnode.signals.movement import NO_MOVEMENT_INDEX, MovementMeter
+from meshnode.signals.rhythm import NO_HEART_RATE
 
 SENSED = ("hr_bpm", "movement_index")
 ABSENT = -1

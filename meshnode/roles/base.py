@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from meshnode.policies.base import UNUSED, Decisions
+from meshnode.policies.base import UNUSED, Decisions, Policy
 from meshnode.wire.frames import Frame
 from meshnode.wire.records import Records, Source, layouts
 
@@ -50,6 +50,15 @@ class Protocol:
     def hub(self) -> int:
         """The number of the node that sends beacons: the sink, or the phone if there is none."""
         return self.group_size * self.wearers
+
+
+def saved_by(policy: Policy) -> bytes | None:
+    """A wrong type must fail here, as this node's fault, and not in whoever keeps the record."""
+    saved = policy.save()
+    if saved is not None and type(saved) is not bytes:
+        name = type(policy).__name__
+        raise TypeError(f"{name}.save should return bytes or None, not {saved!r:.40}")
+    return saved
 
 
 class Role:

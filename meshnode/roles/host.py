@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from meshnode.policies.base import Policy
-from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role
+from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role, saved_by
 from meshnode.roles.forwarder import Entry, Forwarder
 from meshnode.roles.groups import Cluster, Leaves
 from meshnode.wire.frames import Beacon, Frame, Relay, Status
@@ -85,7 +85,7 @@ class Host(Role):
 
     def save(self) -> bytes | None:
         """What was delivered last, so that none is delivered twice, and the policies' records."""
-        saved = [policy.save() for policy in self._policies]
+        saved = [saved_by(policy) for policy in self._policies]
         if not self._fresh and saved.count(None) == len(saved):
             return None
         self._saved = [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from meshnode.policies.base import UNUSED, Arrival, Decisions, Policy, Receiver, Rows, Sender
-from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role
+from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role, saved_by
 from meshnode.roles.reporter import Reporter
 from meshnode.samples import Samples
 from meshnode.wire.frames import Beacon, Data, Decision, Guess, Status
@@ -93,7 +93,7 @@ class Wearable(Role):
         return self._cycles
 
     def save(self) -> bytes | None:
-        return self.policy.save()
+        return saved_by(self.policy)
 
     def restore(self, saved: bytes) -> None:
         self.policy.restore(saved)

@@ -44,7 +44,7 @@ class Grant(_Message):
 
 
 class Reply(_Message):
-    """Commits a turn, all of it or none."""
+    """Settles a turn, all of it or none."""
 
     mail: dict[int, bytes]
     records: dict[str, bytes]

@@ -66,3 +66,18 @@ class Mine(RecognitionPolicy):
     assert [failure["node"] for failure in run.summary["unplanned"]] == ["wrist"]
     assert cli("check", run.folder).exit_code == 0
     assert "The same digest" in cli("replay", run.folder).stdout
+
+
+@pytest.mark.parametrize("head", ["chest", "sink"])
+def test_a_record_that_is_not_bytes_is_the_fault_of_its_policy(cli, tmp_path, head):
+    (tmp_path / "mine.py").write_text(
+        "from meshnode.policies.always import Always\n"
+        "class Mine(Always):\n"
+        "    def save(self): return {'count': 1} if self.context.me in (0, None) else None\n"
+    )
+    settings = ("--set", f"policy.name={tmp_path}/mine.py:Mine", "--set", f"cluster.head={head}")
+    result = cli("launch", THREE_NODE, "--steps", 5, *settings, "--out", tmp_path / "run")
+    assert result.exit_code == 1
+    assert "Mine.save should return bytes or None, not {'count': 1}" in result.stderr
+    failed = {one["node"] for one in meshnode.load(tmp_path / "run").summary["unplanned"]}
+    assert failed == {"chest", head}

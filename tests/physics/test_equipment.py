@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meshnode.actor.transceiver import open_channel
+from meshnode.actor.air import open_channel
 from meshnode.coordinator.day import Day
 from meshnode.errors import InputError
 from meshnode.physics.link_trace import read_trace

@@ -7,7 +7,8 @@ import functools
 from collections import defaultdict
 from collections.abc import Mapping
 
-from meshnode.actor.transceiver import BODY, Logbook, Parcel, open_channel, open_link
+from meshnode.actor.air import BODY, open_channel, open_link
+from meshnode.actor.logbook import Logbook, Parcel
 from meshnode.coordinator.media.base import Medium
 from meshnode.errors import InputError
 from meshnode.fate import Fate

@@ -1,4 +1,4 @@
-"""Laying each person's tracks on one clock and one rate, and labelling each second."""
+"""Laying each person's tracks on one clock and one rate, as labelled takes."""
 
 import itertools
 import math
@@ -6,26 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from meshnode.data.dataset import UNLABELLED
 from meshnode.data.files import natural
-from meshnode.data.reader import IMU, Recordings, Take, to_counts
-from meshnode.data.recordings import clock, units
-from meshnode.data.recordings.clock import DATED, Seconds
-from meshnode.data.recordings.labels import Intervals
+from meshnode.data.reader import IMU, Recordings, Take
+from meshnode.data.recordings import clock
+from meshnode.data.recordings.clock import DATED
+from meshnode.data.recordings.resample import resample
+from meshnode.data.recordings.session_labels import labels_at, session_intervals
 from meshnode.data.recordings.sheet import Track
-from meshnode.data.recordings.stream import BREAK_S, Stream, Values
+from meshnode.data.recordings.stream import BREAK_S, Stream
 from meshnode.data.recordings.survey import Survey
 from meshnode.errors import InputError
 from meshnode.samples import MISSING, Samples
-from meshnode.tabular import fold
 
 MAX_RATE_HZ = 1000
 MAX_SAMPLES = 1 << 31
 """In one person's session, over all channels: 9 days of 27 channels at 100 Hz."""
 _CHANNELS = (*IMU, "light", "ecg")
-_CHUNK = 1 << 18
 Span = tuple[float, float]
 Channels = dict[str, tuple[str, ...]]
 
@@ -78,36 +75,15 @@ def _takes(survey: Survey, rate_hz: int, channels: Channels) -> Iterator[Take]:
         if not (spans := [span for span in spans if _seconds(span, rate_hz)]):
             survey.warnings.append(f"{tracks[0].file} is left out: it is shorter than a second")
             continue
-        intervals = _intervals(survey, tracks, (spans[0][0], spans[-1][1]))
+        intervals = session_intervals(survey, tracks, (spans[0][0], spans[-1][1]))
         for span, samples in zip(
             spans, _samples(survey, tracks, spans, rate_hz, channels), strict=True
         ):
             middles = span[0] + 0.5 + np.arange(_seconds(span, rate_hz), dtype=np.float64)
-            activities, labels = _labels(survey, tracks[0], intervals, middles)
+            activities, labels = labels_at(survey, tracks[0], intervals, middles)
             labelled[person].update(activities)
             yield Take(person, samples, activities, labels)
     _check_people(survey, labelled, channels)
-
-
-def _labels(
-    survey: Survey, track: Track, sources: list[Intervals], times: Seconds
-) -> tuple[tuple[str, ...], NDArray[np.int16]]:
-    """The activities at `times`, by the track's path or else by the first source that has one."""
-    names = np.full(len(times), track.activity, object)
-    disputed = np.zeros(len(times), bool)
-    for source in sources:
-        said = source.at(times)
-        names = np.where(names == "", said, names)
-        disputed |= (said != "") & (said != names)
-    if disputed.mean() > 0.1:
-        survey.warnings.append(
-            f"the labels for {track.file} disagree on {disputed.sum()} of {len(times)} seconds; "
-            "the path's were preferred to a table's, and a table's to a column's"
-        )
-    ignored = {"", *map(fold, survey.settings.ignore_labels)}
-    activities = tuple(name for name in dict.fromkeys(names) if name not in ignored)
-    index = {name: number for number, name in enumerate(activities)}
-    return activities, np.array([index.get(name, UNLABELLED) for name in names], np.int16)
 
 
 def _check_people(survey: Survey, labelled: dict[str, set[str]], channels: Channels) -> None:
@@ -176,27 +152,6 @@ def _seconds(span: Span, rate_hz: int) -> int:
     return math.floor(span[1] - span[0] + 0.5 / rate_hz)
 
 
-def _intervals(survey: Survey, tracks: list[Track], span: Span) -> list[Intervals]:
-    """The labels of one session: those of tables, then those of the recordings' own columns."""
-    first, found = tracks[0], []
-
-    def covers(person: str, take: str, track: Track) -> bool:
-        return person in ("", track.person) and take in ("", track.take)
-
-    for table in survey.tables:
-        if not covers(table.person, table.take, first):
-            continue
-        others = [t for t in survey.tracks if covers(table.person, table.take, t)]
-        rival = next((t for t in others if (t.person, t.take) != (first.person, first.take)), None)
-        if rival and table.clock not in DATED:
-            raise InputError(
-                f"the times in {table.file} could count from the start of {first.file} or of "
-                f"{rival.file}; add a column called person, or put a table beside each recording"
-            )
-        found.append(table.on_clock(first.clock, span))
-    return found + [track.labels for track in tracks if track.labels]
-
-
 def _samples(
     survey: Survey, tracks: list[Track], spans: list[Span], rate_hz: int, channels: Channels
 ) -> list[dict[str, Samples]]:
@@ -216,39 +171,5 @@ def _samples(
         first = channels[stream.position].index(stream.channels[0])
         for span, tape in zip(spans, tapes, strict=True):
             own = tape[stream.position][:, first : first + len(values)]
-            _resample(stream, times, values, span[0], own)
+            resample(stream, times, values, span[0], own)
     return tapes
-
-
-def _resample(
-    stream: Stream, times: Seconds, values: list[Values], start_s: float, tape: Samples
-) -> None:
-    """Interpolate between neighbouring readings onto `tape`, and never across a gap."""
-    rate_hz, scale = tape.shape[2], units.SCALES[stream.sensor.kind][stream.unit]
-    begin, end = max(0, int(times[0] - start_s) - 1), min(len(tape), int(times[-1] - start_s) + 2)
-    for second in range(begin, end, _CHUNK // rate_hz):
-        part = tape[second : min(end, second + _CHUNK // rate_hz)]
-        grid = second + np.arange(len(part) * rate_hz) / rate_hz
-        low, high = np.searchsorted(times, start_s + grid[[0, -1]]).tolist()
-        near = slice(max(0, low - 1), high + 1)
-        before, after, weight, held = _neighbours(times[near] - start_s, grid, stream.pace)
-        for index, channel in enumerate(values):
-            left, right = channel[near][before], channel[near][after]
-            counts = to_counts((left + weight * (right - left)) * scale, stream.channels[index])
-            wanted = (held & (counts != MISSING)).reshape(-1, rate_hz)
-            np.copyto(part[:, index], counts.reshape(-1, rate_hz), where=wanted)
-
-
-def _neighbours(
-    times: Seconds, grid: Seconds, pace: clock.Pace
-) -> tuple[NDArray[np.intp], NDArray[np.intp], Values, NDArray[np.bool_]]:
-    """For each time of `grid`: the readings round it, the later's weight, and if it has a value."""
-    # In 64ths of a step, so that the rounding of stamps does not blur readings on the grid.
-    place = np.interp(grid, times, np.arange(len(times)))
-    nearest = np.rint(place).astype(np.intp)
-    place = np.rint(place * 64) / 64
-    before, after = np.floor(place).astype(np.intp), np.ceil(place).astype(np.intp)
-    between = (before != after) & (times[after] - times[before] <= pace.gap_s)
-    held = between | (np.abs(times[nearest] - grid) < 0.51 * pace.period_s)
-    weight = (place - before).astype(np.float32)
-    return np.where(between, before, nearest), np.where(between, after, nearest), weight, held
