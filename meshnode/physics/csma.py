@@ -98,6 +98,8 @@ class _Air:
         self, radio: Radio, draw: Callable[[], float], receivers: set[int], power_mw: PowerMw
     ) -> None:
         self.radio, self.draw, self.now_us = radio, draw, 0
+        self.quiet_from_us = 0
+        """When the last of the signals so far ends."""
         self._power_mw = power_mw
         self._longest_us = radio.airtime_us(radio.max_payload_bytes + radio.overhead_bytes)
         self._signals: list[_Signal] = []
@@ -115,13 +117,14 @@ class _Air:
         """Put a signal on the air; return it with the receivers that synchronise to it."""
         now_us = self.now_us
         self._signals = self.during(now_us - self._longest_us, now_us + 1)
-        others = self.during(now_us, now_us + 1)
+        others = self.during(now_us, now_us + 1) if self.quiet_from_us > now_us else []
         signal = _Signal(sender, now_us, now_us + airtime_us)
         self._signals.append(signal)
+        self.quiet_from_us = max(self.quiet_from_us, signal.end_us)
         following = {
             node
             for node, until_us in self._busy_until_us.items()
-            if until_us <= now_us and self._sinr(signal, others, node) > LOCK_SINR
+            if until_us <= now_us and (not others or self._sinr(signal, others, node) > LOCK_SINR)
         }
         self._busy_until_us.update(dict.fromkeys(following, signal.end_us))
         return signal, following
@@ -181,7 +184,8 @@ def _send(
                 return Fate.SLOT_OVER
             outcome.listen_us += backoff_us + CCA_US
             yield backoff_us + CCA_US
-            if not air.during(air.now_us - CCA_US, air.now_us):
+            sensed_us = air.now_us - CCA_US
+            if air.quiet_from_us <= sensed_us or not air.during(sensed_us, air.now_us):
                 break
         else:
             return Fate.CHANNEL_BUSY
