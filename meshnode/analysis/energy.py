@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from meshnode.analysis import spans
 from meshnode.errors import InputError
+from meshnode.journal import spans
+from meshnode.journal.headship import lifelong_draws_nw
 from meshnode.journal.reader import Run
 from meshnode.physics.battery import Battery
 from meshnode.wire.records import STATES
@@ -41,23 +42,26 @@ def energy(run: Run, target_life_s: float | None) -> dict[str, Any]:
         .rows_by_key("node", named=True, unique=True)
     )
     unpowered = spans.unpowered(run)
-    off_s = _seconds_by_node(unpowered.fill_null(run.steps))
-    head_s = _seconds_by_node(spans.as_head(run))
+    off_s = spans.seconds_by_node(unpowered.fill_null(run.steps))
+    head_s = spans.seconds_by_node(spans.as_head(run))
     deaths = dict(unpowered.filter(pl.col("stop").is_null()).select("node", "start").iter_rows())
-    batteries, nodes = _Batteries(run, target_life_s), {}
-    for node in run.manifest["nodes"]:
-        name = node["name"]
-        ledger = Counter(ledgers.get(name, {"level_nj": node["start_nj"]}))
-        powered_s = max(run.steps - off_s[name], 1)
-        mean_nw = sum(ledger[f"{state}_nj"] for state in STATES) / powered_s
-        nodes[name] = {
+    listed = {node["name"]: node for node in run.manifest["nodes"]}
+    totals = {n: Counter(ledgers.get(n, {"level_nj": listed[n]["start_nj"]})) for n in listed}
+    powered_s = {name: max(run.steps - off_s[name], 1) for name in listed}
+    mean_nw = {n: sum(totals[n][f"{state}_nj"] for state in STATES) / powered_s[n] for n in listed}
+    batteries = _Batteries(run, target_life_s)
+    lifelong_nw = lifelong_draws_nw(run, mean_nw, powered_s, batteries.fitted)
+    nodes = {
+        name: {
             "role": node["role"],
             "supply": node["supply"],
             "died_at": deaths.get(name),
             "head_s": head_s[name],
-            **_account(node, ledger, mean_nw),
-            **batteries.outlook(node, mean_nw),
+            **_account(node, totals[name], mean_nw[name]),
+            **batteries.outlook(node, lifelong_nw[name]),
         }
+        for name, node in listed.items()
+    }
     emptied = run.scan("faults").filter(pl.col("fault") == "battery_empty")
     projected = [node["projected_lifetime_s"] for node in nodes.values()]
     return {
@@ -77,11 +81,6 @@ def wearable_energy(nodes: Mapping[str, Any]) -> dict[str, float]:
     }
 
 
-def _seconds_by_node(rows: pl.DataFrame) -> Counter[str]:
-    seconds = rows.group_by("node").agg((pl.col("stop") - pl.col("start")).sum())
-    return Counter(dict(seconds.iter_rows()))
-
-
 def _account(node: Mapping[str, Any], ledger: Counter[str], mean_nw: float) -> dict[str, Any]:
     return {
         "energy_uj": {state: ledger[f"{state}_nj"] / 1000 for state in STATES},
@@ -98,24 +97,25 @@ class _Batteries:
     def __init__(self, run: Run, target_life_s: float | None) -> None:
         self._run, self._target_s = run, target_life_s
         self._wearables = run.settings()["wearables"]
-
-    def outlook(self, node: Mapping[str, Any], mean_nw: float) -> dict[str, Any]:
-        worn = node["role"] == "wearable"
-        kind = {
-            "voltage_v": node["supply_v"],
-            **(self._wearables.get("battery", {}) if worn else {}),
+        self.fitted = {
+            node["name"]: self._cell(node, node["capacity_nj"] / self._cell(node, 1).capacity_nj)
+            for node in run.manifest["nodes"]
+            if node["supply"] == "battery"
         }
-        life_s, load_nw = None, mean_nw
-        if node["supply"] == "battery" and mean_nw:
-            own = Battery.of(node["capacity_nj"] / Battery.of(1, **kind).capacity_nj, **kind)
-            life_s = round(node["capacity_nj"] / own.drain_nw(mean_nw))
-            if worn and self._wearables.get("day"):  # the run itself weighs the hours of a day
-                life_s = self._stated_life_s(node["name"])
-                load_nw = (
-                    (own.capacity_nj / life_s - own.leak_nw) / (1 + own.overhead) if life_s else 0
-                )
-        needed_mah = self._needed_mah(Battery.of(_SAMPLE_MAH, **kind), load_nw)
+
+    def outlook(self, node: Mapping[str, Any], load_nw: float) -> dict[str, Any]:
+        life_s = None
+        if (own := self.fitted.get(node["name"])) and load_nw:
+            life_s = round(own.life_s(load_nw))
+            if node["role"] == "wearable" and self._wearables.get("day"):
+                life_s = self._stated_life_s(node["name"])  # the run weighs the hours of a day
+                load_nw = own.load_nw(life_s) if life_s else 0
+        needed_mah = self._needed_mah(self._cell(node, _SAMPLE_MAH), load_nw)
         return {"projected_lifetime_s": life_s, "battery_needed_mah": needed_mah}
+
+    def _cell(self, node: Mapping[str, Any], rated_mah: float) -> Battery:
+        kind = self._wearables.get("battery", {}) if node["role"] == "wearable" else {}
+        return Battery.of(rated_mah, **{"voltage_v": node["supply_v"], **kind})
 
     def _stated_life_s(self, name: str) -> Any:
         run = self._run

@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from meshnode.analysis import logs, spans
+from meshnode.analysis import logs
 from meshnode.analysis.wording import plain, setting
 from meshnode.errors import InputError
+from meshnode.journal import spans
 from meshnode.journal.reader import Run, reading
 
 Row = dict[str, Any]

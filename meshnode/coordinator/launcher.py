@@ -160,6 +160,7 @@ class Launcher:
                 progress(engine.step, None if options.until_death else limit)
         engine.close()
         journal.flush()
+        took_s = time.perf_counter() - began_s
         job, topology = self.network.job, self.network.topology
         return {
             "format": files.FORMAT,
@@ -174,7 +175,7 @@ class Launcher:
             **engine.books.tally.summary(),
             "headlines": list(job.headlines),
             "assumptions": manifest.assumptions(self.network),
-            "steps_per_s": engine.step / (time.perf_counter() - began_s),
+            "steps_per_s": engine.step / took_s,
             **({"lateness_ms": pacer.lateness_ms()} if options.realtime else {}),
         }
 

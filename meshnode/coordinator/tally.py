@@ -10,6 +10,8 @@ from meshnode.coordinator.accounts import Accounts
 from meshnode.coordinator.crew import Crew
 from meshnode.coordinator.world import Health
 from meshnode.fate import Fate
+from meshnode.journal.headship import lifelong_draws_nw
+from meshnode.journal.reader import Run
 from meshnode.wire.frames import Kind
 from meshnode.wire.records import BUFFER_OVERFLOW, STATES, Part, Records
 
@@ -59,11 +61,14 @@ class Tally:
                 self._is_member[node] = change > 0
 
     def summary(self) -> dict[str, Any]:
-        """The keys that follow from the emulation alone, and the actors' pids."""
+        """The keys that follow from the emulation alone, and the actors' pids. Flush first."""
         counts, states = self._counts, self._crew.world.states
-        nodes = {node.name: self._node(node.number) for node in self._network.nodes}
+        lives_s = self._projected_s()
+        nodes = {
+            node.name: self._node(node.number) | {"projected_lifetime_s": lives_s.get(node.name)}
+            for node in self._network.nodes
+        }
         emptied = [state.died_at or 0 for state in states if state.health is Health.EMPTY]
-        projected = [node["projected_lifetime_s"] for node in nodes.values()]
         chances = counts["chances"]
         return {
             **self._network.job.scorer.scores(),
@@ -76,16 +81,15 @@ class Tally:
             },
             BUFFER_OVERFLOW: counts[BUFFER_OVERFLOW],
             "lifetime_s": min(emptied, default=None),
-            "projected_lifetime_s": min(filter(None, projected), default=None),
+            "projected_lifetime_s": min(lives_s.values(), default=None),
             **({"day_unseen": self._day.unseen()} if self._day else {}),
             "nodes": nodes,
         }
 
     def _node(self, number: int) -> dict[str, Any]:
         crew, accounts = self._crew, self._accounts
-        node, powered_s = self._network.nodes[number], self._powered_s[number]
+        node = self._network.nodes[number]
         energy_nj = dict(zip(_COLUMNS, self._energy_nj[:, number].tolist(), strict=True))
-        mean_nw = sum(energy_nj[state] for state in STATES) / max(powered_s, 1)
         load, supply_v = accounts.loads[number], node.hardware.supply_v
         return {
             "role": node.place.role,
@@ -95,19 +99,27 @@ class Tally:
             "harvested_uj": energy_nj["harvested"] / 1000,
             "wasted_uj": energy_nj["wasted"] / 1000,
             "left_uj": accounts.level_nj[number] / 1000 if node.capacity_nj else None,
-            "mean_current_ua": mean_nw / supply_v / 1e3,
+            "mean_current_ua": self._mean_nw(number) / supply_v / 1e3,
             "peak_current_ma": (load.peak_nw - load.compute_nw * (not energy_nj["compute"]))
             / supply_v
             / 1e6,
-            "projected_lifetime_s": self._projected_s(number, mean_nw),
         }
 
-    def _projected_s(self, number: int, mean_nw: float) -> int | None:
-        node = self._network.nodes[number]
-        if not (node.battery and mean_nw and self._accounts.on_battery[number]):
-            return None
-        if self._day and node.place.wearer >= 0:
-            if self._day.unseen():
-                return None
-            mean_nw *= self._day.factor()
-        return round(node.battery.capacity_nj / node.battery.drain_nw(mean_nw))
+    def _mean_nw(self, number: int) -> float:
+        return int(self._energy_nj[: len(STATES), number].sum()) / max(self._powered_s[number], 1)
+
+    def _projected_s(self) -> dict[str, int]:
+        """By name, the life of each battery of which the run allows a projection."""
+        nodes, on_battery = self._network.nodes, self._accounts.on_battery
+        batteries = {n.name: n.battery for n in nodes if n.battery and on_battery[n.number]}
+        draws_nw = lifelong_draws_nw(
+            Run(self._crew.journal.folder),
+            {node.name: self._mean_nw(node.number) for node in nodes},
+            {node.name: self._powered_s[node.number] for node in nodes},
+            batteries,
+        )
+        if self._day:
+            factor = 0 if self._day.unseen() else self._day.factor()
+            for node in nodes[: self._network.protocol.hub]:
+                draws_nw[node.name] *= factor
+        return {n: round(one.life_s(draws_nw[n])) for n, one in batteries.items() if draws_nw[n]}

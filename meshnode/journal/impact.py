@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from meshnode.journal.reader import Run
-
-_UNDOING = ["restart", "resume", "heal"]
+from meshnode.journal.spans import UNDOING
 
 
 def fault_impacts(run: Run) -> list[dict[str, Any]]:
@@ -20,10 +19,10 @@ def fault_impacts(run: Run) -> list[dict[str, Any]]:
     faults = run.table("faults").with_columns(pl.col("fault", "node").cast(pl.String))
     if faults.is_empty():
         return []
-    undoings = faults.filter(pl.col("fault").is_in(_UNDOING), pl.col("number") >= 0)
+    undoings = faults.filter(pl.col("fault").is_in(UNDOING), pl.col("number") >= 0)
     ends = {(row["number"], row["node"]): row["step"] for row in undoings.iter_rows(named=True)}
     begun = faults.filter(
-        ~pl.col("fault").is_in(_UNDOING), pl.col("planned") | (pl.col("fault") == "crash")
+        ~pl.col("fault").is_in(UNDOING), pl.col("planned") | (pl.col("fault") == "crash")
     )
     period_s = run.manifest["protocol"]["beacon_period_s"]
     wearers = {node["name"]: node["wearer"] for node in run.manifest["nodes"]}

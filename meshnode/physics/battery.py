@@ -35,6 +35,14 @@ class Battery:
         """How fast it empties under a load."""
         return load_nw * (1 + self.overhead) + self.leak_nw
 
+    def life_s(self, load_nw: float) -> float:
+        """How long it lasts under a load."""
+        return self.capacity_nj / self.drain_nw(load_nw)
+
+    def load_nw(self, life_s: float) -> float:
+        """The load under which it lasts so long."""
+        return (self.capacity_nj / life_s - self.leak_nw) / (1 + self.overhead)
+
     def peak_nj(self, load_nw: int) -> int:
         """The most that a step under this load can take from it."""
         return math.ceil(self.drain_nw(load_nw))

@@ -141,8 +141,8 @@ def test_a_day_of_one_activity_projects_that_activitys_power(talk):
     lying = spent.filter(truth=run.manifest["classes"].index("lying"))
     factor = lying["nj"].mean() / spent["nj"].mean()
     assert abs(factor - 1) > 0.005
-    expected_s = 700 * 3.6 * 3.3e9 / (spent.filter(node="chest")["nj"].mean() * factor)
-    assert run.summary["nodes"]["chest"]["projected_lifetime_s"] == round(expected_s)
+    expected_s = 700 * 3.6 * 3.3e9 / lying["nj"].mean()
+    assert run.summary["nodes"]["chest"]["projected_lifetime_s"] == pytest.approx(expected_s, abs=1)
 
 
 def test_the_check_sequence_of_the_usual_example():

@@ -143,8 +143,5 @@ def _first_to_go(found: Analysis) -> str | None:
         return f"The first battery to empty was on {names}, at step {emptied_at:,}."
     if (life_s := found["projected_lifetime_s"]) is None:
         return None
-    name = next(name for name in nodes if nodes[name]["projected_lifetime_s"] == life_s)
-    return (
-        f"At its mean draw of {nodes[name]['mean_current_ua'] / 1000:.3g} mA, {name} would "
-        f"empty a full battery first, after {duration(life_s)}."
-    )
+    names = " and ".join(name for name in nodes if nodes[name]["projected_lifetime_s"] == life_s)
+    return f"From full, the first battery to empty would be on {names}, after {duration(life_s)}."

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from meshnode.analysis import spans
+from meshnode.journal import spans
 from meshnode.journal.reader import Run
 
 Columns = dict[str, list[Any]]

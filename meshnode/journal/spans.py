@@ -1,11 +1,13 @@
 """Stretches of steps, from `start` to before `stop`, in which something held for a node."""
 
+from collections import Counter
+
 import polars as pl
 
 from meshnode.journal.reader import Run
 
 _POWER_OFF = ["kill", "battery_empty"]
-_UNDOING = ["restart", "resume", "heal"]
+UNDOING = ["restart", "resume", "heal"]
 _STEP, _FAULT = pl.col("step"), pl.col("fault").cast(pl.String)
 
 
@@ -13,6 +15,12 @@ def _until_next(changes: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
     """Each row lasts until the next with the same keys. The last one's `stop` is null."""
     stop = _STEP.shift(-1).over(keys)
     return changes.sort("step", maintain_order=True).with_columns(start=_STEP, stop=stop)
+
+
+def seconds_by_node(rows: pl.DataFrame) -> Counter[str]:
+    """The total length of each node's spans."""
+    seconds = rows.group_by("node").agg((pl.col("stop") - pl.col("start")).sum())
+    return Counter(dict(seconds.iter_rows()))
 
 
 def unpowered(run: Run) -> pl.DataFrame:
@@ -43,7 +51,7 @@ def faults(run: Run) -> pl.DataFrame:
     stop = pl.when(_FAULT == "drain").then(_STEP + 1).otherwise(pl.col("stop"))
     return (
         _until_next(rows, "node", "thread")
-        .filter(~_FAULT.is_in(_UNDOING))
+        .filter(~_FAULT.is_in(UNDOING))
         .select(pl.col("node").cast(pl.String), _FAULT, "start", stop=stop.fill_null(run.steps))
         .collect()
     )
