@@ -4,7 +4,7 @@ import resource
 
 from benchmarks.timing import THREE_NODE, launch, spread
 
-STEPS, ROUNDS = 36_000, 5
+STEPS, ROUNDS = 50_000, 11
 
 
 def cpu_s() -> float:

@@ -48,6 +48,7 @@ async def serve(contact: dict[str, Any], device: Device) -> None:
                 while int(socket.get(_EVENTS)) & _READABLE:
                     if reply := device.answer(socket.recv()):
                         socket.send(reply)
+                        device.idle()
             except Exception as error:
                 loop.remove_reader(socket.fileno())
                 failure.set_exception(error)

@@ -31,6 +31,7 @@ class Device:
         self.protocol = Protocol(**setup.protocol)
         self.transceiver: Transceiver = resolve(setup.transceiver)(setup)
         self.acked: bool | None = None
+        self._beacon_due = 0
         self._marks: list[tuple[int, bytes]] = []
         self._mark_codes = {name: code for code, name in enumerate(setup.marks)}
         self._tape = np.asarray(np.load(setup.tape, mmap_mode="r")) if setup.tape else None
@@ -58,6 +59,12 @@ class Device:
         self.sense(message)
         return None
 
+    def idle(self) -> None:
+        """While others have their turns, do what would hold up the next beacon."""
+        if self._beacon_due:
+            self.transceiver.expect_beacon(self._beacon_due, self.protocol.hub)
+            self._beacon_due = 0
+
     def sense(self, sense: Sense) -> None:
         assert self._tape is not None and isinstance(self.role, Wearable)
         samples: Samples = self._tape[np.frombuffer(sense.rows, np.int32)]
@@ -80,6 +87,8 @@ class Device:
             cycles = self.run_window(grant, inbox)
             reply = transceiver.collect()
             reply.cycles, reply.saved = cycles, role.save()
+            if grant.stop % self.protocol.beacon_period_s == 0 and grant.stop > grant.start + 1:
+                self._beacon_due = grant.stop
             if self._marks:  # one that was made while sensing ahead waits for its own window
                 role.records["marks"] += b"".join(r for at, r in self._marks if at < grant.stop)
                 self._marks = [mark for mark in self._marks if mark[0] >= grant.stop]

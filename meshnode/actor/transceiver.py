@@ -70,6 +70,12 @@ class Transceiver:
             reply.queued = Logbook.unsent(self.setup, self.setup.number, self._step, self.queue)
         return reply
 
+    def expect_beacon(self, step: int, hub: int) -> None:
+        """Ready the links to and from the hub, supposing that the wearers go on as they were."""
+        for to, (link, _, wearer) in self._routes.items():
+            if hub in (to, self.setup.number):
+                link.channel.expect(step, self._activities[wearer][-1] if wearer >= 0 else -1)
+
     def _transmit(self, step: int, parcel: Parcel) -> bool | None:
         """Whether the frame was acknowledged, or None if the slot has no room left for it."""
         link, radio, wearer = self._routes.get(parcel.to) or self._open(parcel.to)

@@ -40,6 +40,7 @@ class InlineFleet:
     def send(self, number: int, message: control.Message) -> None:
         if answer := self._devices[number].answer(control.pack(message)):
             self._answers[number] = control.unpack(answer)
+            self._devices[number].idle()
 
     def gather(self, numbers: Iterable[int]) -> tuple[dict[int, control.Message], dict[int, str]]:
         return {number: self._answers.pop(number) for number in numbers}, {}

@@ -56,12 +56,16 @@ class Block:
 
     def gain_db(self, fading: Fading) -> NDArray[np.float64]:
         """The gain at each step."""
-        shadow = _shadow(self._noise, fading.shadow_memory)
         self._draws.bit_generator.state = self._after_shadow
-        multipath = self._draws.standard_gamma(fading.nakagami_m, BLOCK_STEPS)
+        multipath_db = self._draws.standard_gamma(fading.nakagami_m, BLOCK_STEPS)
+        np.log10(multipath_db, multipath_db)
+        multipath_db *= 10
+        gain_db = _shadow(self._noise, fading.shadow_memory)
+        gain_db *= fading.shadow_db
         level_db = fading.level_db - 10 * math.log10(fading.nakagami_m)
-        slow_db = level_db + fading.posture_db * self._posture + fading.shadow_db * shadow
-        return np.asarray(slow_db + 10 * np.log10(multipath))
+        gain_db += level_db + fading.posture_db * self._posture
+        gain_db += multipath_db
+        return gain_db
 
 
 _FADE_IN = np.sin(np.arange(BLOCK_STEPS) * (math.pi / 2 / BLOCK_STEPS))
@@ -78,8 +82,10 @@ def _shadow(noise: NDArray[np.float64], memory: float) -> NDArray[np.float64]:
     It forgets all before the first block, so that no block needs an older one.
     """
     within, across, decay = _filters(memory)
-    rows = noise @ within
-    return (rows[_ROWS:] + (across @ rows[:, -1])[:, None] * decay).ravel()
+    rows = noise.dot(within)
+    shadow: NDArray[np.float64] = across.dot(rows[:, -1:]).dot(decay)
+    shadow += rows[_ROWS:]
+    return shadow.ravel()
 
 
 @cache
@@ -92,4 +98,4 @@ def _filters(memory: float) -> tuple[NDArray[np.float64], ...]:
 
     columns, rows = np.arange(_ROW_STEPS), np.arange(2 * _ROWS)
     within = math.sqrt(1 - memory**2) * powers(columns - columns[:, None])
-    return within, powers(_ROW_STEPS * (rows[_ROWS:, None] - 1 - rows)), powers(columns + 1)
+    return within, powers(_ROW_STEPS * (rows[_ROWS:, None] - 1 - rows)), powers(columns + 1)[None]

@@ -63,6 +63,7 @@ class Link:
 
     def __init__(self, radio: Radio, channel: Channel, draws: Draws) -> None:
         self.radio = radio
+        self.channel = channel
         self.condition = CLEAR
         self.losses: list[tuple[int, int, int]] = []
         """(fragment, attempt, fate) for each failed attempt. The caller empties it."""

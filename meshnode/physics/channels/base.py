@@ -44,6 +44,9 @@ class Channel:
         """
         raise NotImplementedError
 
+    def expect(self, step: int, activity: int) -> None:
+        """A hint, given while the node is idle, of what `loss` may be asked next."""
+
     def received_dbm(self, step: int, activity: int) -> float:
         """The signal's strength, which settles collisions. By default all links are alike."""
         return -70.0

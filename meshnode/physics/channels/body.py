@@ -55,24 +55,32 @@ class BodyChannel(Channel):
         self._pair = motion.pair_name(*path.positions) if path.same_body else motion.ANY_LINK
         kinds = [settings.motion.get(name) or motion.motion_of(name) for name in path.activities]
         self._motions = [*kinds, motion.DEFAULT_MOTION]  # an unknown activity is -1
-        self._start = -BLOCK_STEPS
+        self._start = self._stop = 0
         self._block: Block | None = None
         self._rows: dict[str, _Rows] = {}
+        self._survivals: list[Sequence[float] | None] = [None] * len(self._motions)
+        """By activity, as `loss` is asked at every frame."""
 
     def loss(self, step: int, air_bytes: int, activity: int) -> float:
-        rows = self._rows.get(self._motions[activity])
-        if rows is None or not 0 <= step - self._start < BLOCK_STEPS:
-            rows = self._rows_for(step, activity)
-        return -expm1(air_bytes * rows.log_byte_survival[step - self._start])
+        survival = self._survivals[activity]
+        if survival is None or not self._start <= step < self._stop:
+            survival = self._survivals[activity] = self._rows_for(step, activity).log_byte_survival
+        log_chance = survival[step - self._start]
+        return -expm1(air_bytes * log_chance) if log_chance else 0.0
+
+    def expect(self, step: int, activity: int) -> None:
+        self._rows_for(step, activity)
 
     def received_dbm(self, step: int, activity: int) -> float:
         return self._rows_for(step, activity).received_dbm[step - self._start]
 
     def _rows_for(self, step: int, activity: int) -> _Rows:
-        if not self._block or not 0 <= step - self._start < BLOCK_STEPS:
+        if not self._block or not self._start <= step < self._stop:
             self._start = step - step % BLOCK_STEPS
+            self._stop = self._start + BLOCK_STEPS
             self._block = Block(self._seed, self._path.name, step // BLOCK_STEPS, self._block)
             self._rows.clear()
+            self._survivals[:] = [None] * len(self._motions)
         kind = self._motions[activity]
         if kind not in self._rows:
             dbm = self._mean_dbm + self._block.gain_db(motion.fading_of(kind, self._pair))
