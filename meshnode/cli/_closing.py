@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from meshnode.analysis.wording import duration, held_out, measure, percent
-from meshnode.wire.records import STATES
 
 _MAX_ROWS = 12
 _STOPS = {
@@ -94,16 +93,17 @@ def _findings(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _energy(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
     largest_uj = max(max(node["energy_uj"].values()) for node in summary["nodes"].values())
+    states = list(next(iter(summary["nodes"].values()))["energy_uj"])
     unit, unit_uj = ("J", 1e6) if largest_uj >= 1e6 else ("mJ", 1e3)
     rows = [
         [
             name if node["died_at"] is None else f"{name} (died at {node['died_at']:,})",
-            *(f"{node['energy_uj'][state] / unit_uj:.3f}" for state in STATES),
+            *(f"{node['energy_uj'][state] / unit_uj:.3f}" for state in states),
             f"{node['mean_current_ua'] / 1000:.3f}",
         ]
         for name, node in summary["nodes"].items()
     ]
-    return [f"Energy, {unit}", *STATES, "mean mA"], rows
+    return [f"Energy, {unit}", *states, "mean mA"], rows
 
 
 def _faults(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:

@@ -76,13 +76,15 @@ def _fill(
 ) -> Features:
     """Forecast each `silent` row from the one before it. All silences advance side by side."""
     filled = np.vstack([before, rows])
-    goes_on = np.append(silent, False)
-    at = np.flatnonzero(silent & ~np.append(False, silent[:-1]))
-    while len(at):
-        predicted = forecast(filled.take(at, axis=0))
-        at += 1
-        filled[at] = predicted
-        at = at[goes_on[at]]
+    begins, ends = np.flatnonzero(np.diff(silent, prepend=False, append=False)).reshape(-1, 2).T
+    longest_first = np.argsort(begins - ends)
+    begins, lengths = begins[longest_first], (ends - begins)[longest_first]
+    ages_s = np.arange(1, lengths[0] + 1)[:, None]
+    lasting = ages_s <= lengths
+    passes: list[NDArray[Any]] = [filled[begins]]
+    for count in lasting.sum(axis=1).tolist():
+        passes.append(forecast(passes[-1][:count]))
+    filled[(begins + ages_s)[lasting]] = np.concatenate(passes[1:])
     return filled[1:]
 
 

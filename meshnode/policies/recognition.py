@@ -124,13 +124,13 @@ class AskingSender(Sender):
     looks_ahead = True
 
     def __init__(self, policy: RecognitionPolicy) -> None:
-        self._policy = policy
+        self._policy, self._keepalive_s = policy, policy.context.keepalive_s
         self._last: NDArray[np.int32] | None = None
         self._sent_at = 0
 
     def prepare(self, start: int, rows: Rows) -> int:
         self._start, self._payloads = start, payloads(rows, usable(rows))
-        self._rows = rows.astype(np.int32)  # so that differences do not wrap round
+        self._rows = list(rows.astype(np.int32))  # so that differences do not wrap round
         return self._policy.send_cycles
 
     def step(self, step: int, acked: bool | None) -> bytes | None:
@@ -140,7 +140,7 @@ class AskingSender(Sender):
         if payload is None:
             return None
         row, age_s = self._rows[step - self._start], step - self._sent_at
-        due = age_s >= self._policy.context.keepalive_s
+        due = age_s >= self._keepalive_s
         if self._last is None or due or self._policy.should_send(row, self._last, age_s):
             self._last, self._sent_at = row, step
             return payload

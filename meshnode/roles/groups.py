@@ -1,12 +1,11 @@
 """The hub's dealings with the wearables of one person."""
 
-import itertools
+from collections import defaultdict
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import NamedTuple
 
 from meshnode.policies.base import Arrival, Decisions, Policy
-from meshnode.roles.arbiter import Arbiter
+from meshnode.roles.arbiter import Arbiter, Claim
 from meshnode.roles.base import Inbox, Protocol
 from meshnode.roles.election import elect
 from meshnode.roles.reporter import Reporter
@@ -44,8 +43,11 @@ class Cluster:
 
     def settle(self, start: int, stop: int, inbox: Inbox) -> Settled:
         passed_on = []
-        for step, letters in itertools.groupby(inbox, itemgetter(0)):
-            claims = [(node, frame) for _, node, frame in letters if isinstance(frame, _CLAIMS)]
+        by_step: defaultdict[int, list[Claim]] = defaultdict(list)
+        for step, node, frame in inbox:
+            if isinstance(frame, _CLAIMS):
+                by_step[step].append((node, frame))
+        for step, claims in by_step.items():
             if claim := self._arbiter.settle(step, claims):
                 passed_on.append((step, claim[1].step, claim[0], claim[1].value))
         return Settled(passed_on)
