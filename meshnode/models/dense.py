@@ -30,6 +30,8 @@ class Dense:
             )
             for layer, shift in enumerate(shifts)
         ]
+        if any((weights.ndim, bias.ndim) != (2, 1) for weights, bias, _ in self._layers):
+            raise ValueError("a layer's weights should be a table, and its bias a list")
         self.cycles = MULTIPLY_ADD_CYCLES * sum(w.size + b.size for w, b, _ in self._layers)
 
     def predict(self, rows: NDArray[np.int8]) -> NDArray[np.intp]:

@@ -123,7 +123,7 @@ def test_the_example_in_the_manual(summary, tmp_path):
 def watch_copies(patch):
     """What silent members take the head to hold, and what it does, by (step, member, head)."""
     assumed, held, asking = {}, {}, []
-    make, step, should_send = Naive.sender, AskingSender.step, Naive.should_send
+    make, step, too_far = Naive.sender, AskingSender.step, Naive.too_far
     recognise = FeatureReceiver.recognise
 
     def watch_sender(policy, head):
@@ -135,8 +135,8 @@ def watch_copies(patch):
         asking[:] = at, *sender.ends
         return step(sender, at, acked)
 
-    def watch_should_send(policy, features, predicted, age_s):
-        if not (send := should_send(policy, features, predicted, age_s)):
+    def watch_too_far(policy, features, predicted):
+        if not (send := too_far(policy, features, predicted)):
             assumed[*asking] = predicted.tolist()
         return send
 
@@ -147,7 +147,7 @@ def watch_copies(patch):
 
     patch.setattr(Naive, "sender", watch_sender)
     patch.setattr(AskingSender, "step", watch_step)
-    patch.setattr(Naive, "should_send", watch_should_send)
+    patch.setattr(Naive, "too_far", watch_too_far)
     patch.setattr(FeatureReceiver, "recognise", watch_recognise)
     return assumed, held
 
