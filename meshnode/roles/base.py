@@ -8,8 +8,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from meshnode.policies.base import UNUSED, Decisions, Policy
-from meshnode.wire.frames import Frame
+from meshnode.policies.base import UNUSED, Arrival, Decisions, Policy
+from meshnode.wire.frames import Data, Frame
 from meshnode.wire.records import Records, Source, layouts
 
 Inbox = Sequence[tuple[int, int, Frame]]
@@ -50,6 +50,15 @@ class Protocol:
     def hub(self) -> int:
         """The number of the node that sends beacons: the sink, or the phone if there is none."""
         return self.group_size * self.wearers
+
+
+def arrivals_in(inbox: Inbox, group_size: int) -> list[Arrival]:
+    """The payloads among one group's frames, with senders numbered within the group."""
+    return [
+        Arrival(step, origin % group_size, frame.step, frame.payload)
+        for step, origin, frame in inbox
+        if type(frame) is Data
+    ]
 
 
 def saved_by(policy: Policy) -> bytes | None:

@@ -1,8 +1,8 @@
 """Store and forward: decisions wait, in order, until the next hop has acknowledged them."""
 
+import itertools
 from collections import deque
 from collections.abc import Sequence
-from itertools import islice
 
 from meshnode.wire.frames import Relay
 
@@ -21,9 +21,7 @@ class Forwarder:
     ) -> tuple[Relay | None, int]:
         """Return the frame to send, if any, and how many of the oldest decisions were let go."""
         waiting = self._waiting
-        if acked and self._in_flight == len(waiting):
-            waiting.clear()
-        elif acked:
+        if acked:
             for _ in range(self._in_flight):
                 waiting.popleft()
         waiting.extend(fresh)
@@ -34,6 +32,6 @@ class Forwarder:
         if not waiting:
             self._in_flight = 0
             return None, overflow
-        entries = tuple(waiting if len(waiting) <= self._batch else islice(waiting, self._batch))
+        entries = tuple(itertools.islice(waiting, self._batch))
         self._in_flight = len(entries)
         return Relay(step, entries), overflow

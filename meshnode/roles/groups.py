@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from meshnode.policies.base import Arrival, Decisions, Policy
+from meshnode.policies.base import Decisions, Policy
 from meshnode.roles.arbiter import Arbiter, Claim
-from meshnode.roles.base import Inbox, Protocol
+from meshnode.roles.base import Inbox, Protocol, arrivals_in
 from meshnode.roles.election import elect
 from meshnode.roles.reporter import Reporter
-from meshnode.wire.frames import Beacon, Data, Decision, Guess, Status
+from meshnode.wire.frames import Beacon, Decision, Guess, Status
 
 
 class Settled(NamedTuple):
@@ -82,12 +82,7 @@ class Leaves:
 
     def settle(self, start: int, stop: int, inbox: Inbox) -> Settled:
         size, hub = self._protocol.group_size, self._protocol.hub
-        arrivals = [
-            Arrival(step, node % size, frame.step, frame.payload)
-            for step, node, frame in inbox
-            if type(frame) is Data
-        ]
-        made = self._receiver.decide(start, stop, None, arrivals)
+        made = self._receiver.decide(start, stop, None, arrivals_in(inbox, size))
         due = self._reporter.due
         values = enumerate(made.values.tolist(), start)
         return Settled(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from meshnode.policies.base import UNUSED, Arrival, Decisions, Policy, Receiver, Rows, Sender
-from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role, saved_by
+from meshnode.roles.base import Cycles, Inbox, Outbox, Protocol, Rank, Role, arrivals_in, saved_by
 from meshnode.roles.reporter import Reporter
 from meshnode.samples import Samples
 from meshnode.wire.frames import Beacon, Data, Decision, Guess, Status
@@ -59,7 +59,6 @@ class Wearable(Role):
 
     def adopt(self, beacon: Beacon) -> None:
         """Take the part that a beacon gives, before the window that it opens."""
-        self._recover(beacon.step, beacon.step)
         head = self.protocol.hub if beacon.head < 0 else self._first + beacon.head
         part = Part.HEAD if head == self.number else Part.MEMBER
         changed = (part, head, beacon.since) != (self.part, self._head, self._since)
@@ -74,11 +73,7 @@ class Wearable(Role):
         self._recover(start, stop)
         self._window = start, stop
         self._record_part(start)
-        arrivals = [
-            Arrival(step, origin - self._first, frame.step, frame.payload)
-            for step, origin, frame in inbox
-            if type(frame) is Data
-        ]
+        arrivals = arrivals_in(inbox, self.protocol.group_size)
         if arrivals or stop > self._planned_until:
             self._plan(start, stop, arrivals)
         self._rows_used += stop - start
